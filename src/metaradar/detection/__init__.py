@@ -1,0 +1,1 @@
+"""Classical and learned detectors behind one interface."""

@@ -1,0 +1,45 @@
+"""What a benchmark is given and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a benchmark runs.
+
+    Attributes:
+        model_dir: The run directory whose model is scored, or `None` for the shipped weights.
+        gather: Takes this rank's picklable result and returns every rank's, in rank order.
+    """
+
+    model_dir: Path | None = None
+    datamodule: Any = None
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    rank: int = 0
+    world_size: int = 1
+    gather: Callable[[Any], list[Any]] = lambda result: [result]
+
+
+@dataclass
+class Section:
+    """One part of the report. Table and figure keys become file names and TensorBoard tags.
+
+    Attributes:
+        text: Plain text that says what was measured and how.
+        headline: The key of the table to print in the terminal, if any.
+    """
+
+    title: str
+    text: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    figures: dict[str, Figure] = field(default_factory=dict)
+    headline: str | None = None

@@ -1,0 +1,1 @@
+"""Recognition of vehicles that share one beam."""

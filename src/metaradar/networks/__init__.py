@@ -1,0 +1,1 @@
+"""Networks, their losses and the MAML step."""

@@ -1,0 +1,1 @@
+"""Recordings and libraries as users save them."""

@@ -1,0 +1,1 @@
+"""Seeded clutter, targets, vehicles and monopulse scenes."""
