@@ -1,0 +1,52 @@
+"""HDF5 files, including MATLAB 7.3, read in parts."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from metaradar.readers.stored import OnDisk, Stored
+
+_COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q")]
+
+
+def hdf5_arrays(path: Path) -> dict[str, Stored]:
+    """Every dataset by its path. A single number in an attribute is listed too, as if it were a dataset."""
+    arrays: dict[str, Stored] = {}
+
+    def add(name: str, node: h5py.HLObject) -> None:
+        if name.startswith("#"):  # MATLAB's own bookkeeping
+            return
+        for key in node.attrs:
+            attribute = node.attrs.get_id(key)
+            if attribute.dtype.kind in "iuf" and attribute.shape in [(), (1,)] and not key.startswith("MATLAB_"):
+                arrays[f"{name}/{key}".lstrip("/")] = np.asarray(node.attrs[key])
+        if isinstance(node, h5py.Dataset) and node.shape is not None and "MATLAB_empty" not in node.attrs:
+            arrays[name] = _dataset(node)
+
+    file = h5py.File(path, "r")  # It stays open for as long as one of its datasets is in use.
+    add("", file)
+    file.visititems(add)
+    return arrays
+
+
+def _dataset(dataset: h5py.Dataset) -> Stored:
+    if h5py.check_string_dtype(dataset.dtype) or dataset.attrs.get("MATLAB_class") == b"char":
+        return OnDisk(dataset.shape, np.dtype(str), lambda index: _text(dataset, index))
+    fields = {name.lower(): name for name in dataset.dtype.names or ()}
+    parts = next(([fields[name] for name in pair] for pair in _COMPLEX_FIELDS if set(pair) == set(fields)), None)
+    step = -1 if "MATLAB_class" in dataset.attrs else 1  # MATLAB writes its axes in reverse.
+
+    def fetch(index: tuple[slice, ...]) -> np.ndarray:
+        values = np.asarray(dataset[index[::step]])
+        if parts:
+            values = np.asarray(values[parts[0]] + 1j * values[parts[1]])
+        return values.T if step < 0 else values
+
+    return OnDisk(dataset.shape[::step], np.dtype(complex) if parts else dataset.dtype, fetch)
+
+
+def _text(dataset: h5py.Dataset, index: tuple[slice, ...]) -> np.ndarray:
+    if dataset.dtype.kind == "u":  # MATLAB keeps text as character codes.
+        return dataset[index].astype(np.uint32).view("U1")
+    return np.asarray(dataset.asstr()[index], dtype=str)
