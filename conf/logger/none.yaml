@@ -1,0 +1,2 @@
+# No logger. The report, tables and plots are still written.
+{}
