@@ -1,0 +1,123 @@
+"""A receiver's offset and IQ imbalance: one estimate, applied to every cell.
+
+Each is corrected only on evidence that echoes cannot give. A wrong correction would erase a still target, or mirror
+strong clutter into Dopplers that were clear.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_FEWEST_CELLS = 7  # A target covers up to three cells, and must stay in the minority.
+_FEWEST_FRAMES = 8
+_MOST_CELLS = 256
+_IMAGE_LIMITS = (0.002, 0.35)  # Less does no harm, and more is not a working receiver.
+
+
+@dataclass(frozen=True)
+class Correction:
+    """The receiver's model: `sample = offset + echo + image * conj(echo)`."""
+
+    offset: complex = 0j
+    image: complex = 0j
+
+    def apply(self, iq: np.ndarray) -> np.ndarray:
+        """The echoes. Exact zeros are dropouts or dead cells and stay zero, or they would turn into a strong echo."""
+        if not self.offset and not self.image:
+            return iq
+        centred = iq - self.offset
+        echo = (centred - self.image * centred.conj()) / (1 - abs(self.image) ** 2)
+        return np.where(iq == 0, 0, echo).astype(iq.dtype)
+
+    def __str__(self) -> str:
+        parts = [f"offset {self.offset:.5g} removed"] if self.offset else []
+        parts += [f"IQ image at {20 * np.log10(abs(self.image)):.1f} dB removed"] if self.image else []
+        return ", ".join(parts) or "none"
+
+
+def hann(length: int) -> np.ndarray:
+    """A Hann window that sums to 1 and has no zero at its ends. A constant leaks into bins -1 and 1 only."""
+    window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
+    return window / window.sum()
+
+
+def estimate_offset(iq: np.ndarray, *, certain: bool = False, target_free: bool = False) -> complex:
+    """The constant that all cells of `[frames, cells, pulses]` share, or 0 if it could be an echo.
+
+    Args:
+        certain: the samples are known to have an offset, as unsigned ADC codes do.
+        target_free: a steady constant is no target, even in too few cells to compare.
+    """
+    iq = _some_cells(iq)
+    variance = iq.var(axis=-1)
+    live = variance.any(axis=0)
+    if not live.any():
+        return 0j
+    # Quiet frames say most about the offset; a dropout says nothing.
+    weights = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)[:, live]
+    frame_means = (iq @ hann(iq.shape[-1]))[:, live]
+    cell_means = np.average(frame_means, axis=0, weights=weights)
+    offset = _median(cell_means)
+
+    cells = len(cell_means)
+    if cells >= _FEWEST_CELLS:
+        # Echoes have unrelated phases from cell to cell. A few can agree by chance, so they must agree more closely.
+        margin, scatter = max(1.0, (28 / cells) ** 1.5), np.median(abs(cell_means - offset))
+    elif target_free and len(iq) >= _FEWEST_FRAMES:
+        margin, scatter = 3.0, np.median(abs(frame_means - offset))
+    else:
+        return offset if certain else 0j
+    return offset if certain or abs(offset) > margin * scatter else 0j
+
+
+def estimate_image(iq: np.ndarray, *, certain: bool = False) -> complex:
+    """The imbalance of `[frames, cells, pulses]`, from how Doppler f correlates with -f; 0 if there is no sign of one.
+
+    Args:
+        certain: estimate it however weak the evidence.
+    """
+    frames, _, pulses = iq.shape
+    bins = np.arange(2, pulses // 2 - 1)  # Near 0 and 0.5 a line overlaps its own mirror image.
+    if frames < _FEWEST_FRAMES or len(bins) < 3:
+        return 0j
+    iq = _some_cells(iq)
+    live = iq.var(axis=-1, keepdims=True) > 0
+    spectra = np.fft.fft(iq * hann(pulses)) * live
+    # What repeats in every frame has a fixed phase, and so would correlate with its own leakage.
+    spectra = (spectra - spectra.sum(axis=0) / np.maximum(live.sum(axis=0), 1)) * live
+    upper, lower = spectra[..., bins], spectra[..., -bins]
+    if not certain and not _mirrored_at_most_dopplers(upper * lower):
+        return 0j
+
+    image = 0j
+    for _ in range(8):  # Maximum likelihood by reweighting: strong clutter on one side only gives the sharpest reading.
+        up, down = upper - image * lower.conj(), lower - image * upper.conj()
+        frame_weight = _ratio(1, (abs(up) ** 2 + abs(down) ** 2).sum(axis=-1, keepdims=True))
+        up_power, down_power, cross = (
+            (frame_weight * product).sum(axis=0) for product in (abs(up) ** 2, abs(down) ** 2, up * down)
+        )
+        total = up_power + down_power
+        weight = _ratio(total, up_power * down_power)
+        image += complex(_ratio((weight * cross).sum(), (weight * total).sum()))
+    return image if _IMAGE_LIMITS[0] < abs(image) < _IMAGE_LIMITS[1] else 0j
+
+
+def _mirrored_at_most_dopplers(products: np.ndarray) -> bool:
+    """Whether `Z(f) Z(-f)` keeps one phase across the band. A vibrating target does so at a few Dopplers only."""
+    phasors = _ratio(products, abs(products))
+    counts = np.maximum(np.count_nonzero(phasors, axis=(0, 1)), 1)
+    scores = phasors.sum(axis=(0, 1)) / np.sqrt(counts)  # Of unit variance on a balanced receiver.
+    # The window makes neighbouring bins alike, and a median is noisier than a mean: together, 2.5 times the variance.
+    return abs(_median(scores)) > 3.7 * np.sqrt(2.5 / len(scores))
+
+
+def _some_cells(iq: np.ndarray) -> np.ndarray:
+    return iq[:, :: -(-iq.shape[1] // _MOST_CELLS)].astype(complex)
+
+
+def _median(values: np.ndarray) -> complex:
+    return complex(np.median(values.real), np.median(values.imag))
+
+
+def _ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.inf)

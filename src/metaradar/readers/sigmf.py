@@ -1,0 +1,57 @@
+"""SigMF recordings and archives, read in parts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sigmf import sigmffile
+
+from metaradar.errors import InputError
+from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.stored import OnDisk
+
+_HIGHEST_PRF_HZ = 500e3
+
+
+@dataclass(frozen=True)
+class SigmfReader:
+    """Reads a stream of complex samples as `[pulses, cells, channels]`, without the axes of length 1.
+
+    Attributes:
+        cells: samples from one pulse to the next. At a rate that could be a PRF, the default is 1.
+    """
+
+    cells: int | None = None
+
+    def __call__(self, path: Path, variable: Variable) -> Source:
+        file = sigmffile.fromfile(path)  # This checks the hash, which is the only sign of a truncated data file.
+        if not file.get_global_field("core:datatype").startswith("c"):
+            raise InputError(f"{path} holds real samples: detection needs complex ones")
+        rate_hz = file.get_global_field("core:sample_rate")
+        if self.cells is None and (rate_hz or 0) > _HIGHEST_PRF_HZ:
+            raise InputError(
+                f"{path} is sampled at {rate_hz / 1e6:g} MHz, so each pulse spans many samples: "
+                "say how many with reader=sigmf reader.cells=N"
+            )
+        cells = 1 if self.cells is None else self.cells
+        if not isinstance(cells, int) or cells < 1:
+            raise InputError(f"reader.cells must be a positive whole number, not {cells!r}")
+        if not file.sample_count:
+            raise InputError(f"{path} has no samples: its .sigmf-data file is missing or empty")
+        carriers_hz = {capture.get("core:frequency") for capture in file.get_captures()} - {None, 0}
+        shape = (file.sample_count // cells, *(length for length in (cells, file.num_channels) if length > 1))
+
+        # Channels may be cells or antennas. Beside real cells they are antennas, and the first is the default.
+        axes = ("pulses", "cells", 0)[: len(shape)] if cells > 1 or len(shape) == 1 else None
+
+        def fetch(index: tuple[slice, ...]) -> np.ndarray:
+            start, stop, _ = index[0].indices(shape[0])
+            return file.read_samples(start * cells, (stop - start) * cells).reshape(-1, *shape[1:])[:, *index[1:]]
+
+        return Source(
+            OnDisk(shape, np.dtype(np.complex64), fetch),
+            axes=axes,
+            prf_hz=rate_hz / cells if rate_hz else None,
+            wavelength_m=SPEED_OF_LIGHT_M_S / carriers_hz.pop() if len(carriers_hz) == 1 else None,
+            range_m=SPEED_OF_LIGHT_M_S / (2 * rate_hz) * np.arange(cells) if rate_hz and cells > 1 else None,
+        )

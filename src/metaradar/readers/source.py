@@ -1,0 +1,39 @@
+"""What a reader returns: a file's samples as they are stored, and what the file says about the radar."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from metaradar.readers.stored import Stored
+
+SPEED_OF_LIGHT_M_S = 299_792_458.0
+
+Variable = str | Sequence[str] | None  # One name, or the names of I and Q.
+
+
+@dataclass(frozen=True)
+class Source:
+    """Samples and radar parameters. None stands for what the file does not say.
+
+    Attributes:
+        samples: complex, or real with I and Q along an axis of length 2.
+        axes: for each axis, `frames`, `cells`, `pulses`, `iq`, or an index to take.
+        name: what was read, for messages.
+        range_m: `[cells]`.
+        frame_times_s: `[frames]`, the start of each stored frame.
+        analogue_iq: False where offset and imbalance cannot be in the samples, such as after a range FFT.
+    """
+
+    samples: Stored
+    axes: Sequence[str | int] | None = None
+    name: str = "samples"
+    prf_hz: float | None = None
+    wavelength_m: float | None = None
+    range_m: np.ndarray | None = None
+    frame_times_s: np.ndarray | None = None
+    analogue_iq: bool = True
+
+
+Reader = Callable[[Path, Variable], Source]
