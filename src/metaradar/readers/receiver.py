@@ -81,11 +81,8 @@ def estimate_image(iq: np.ndarray, *, certain: bool = False) -> complex:
     if frames < _FEWEST_FRAMES or len(bins) < 3:
         return 0j
     iq = _some_cells(iq)
-    live = iq.var(axis=-1, keepdims=True) > 0
-    spectra = np.fft.fft(iq * hann(pulses)) * live
-    # What repeats in every frame has a fixed phase, and so would correlate with its own leakage.
-    spectra = (spectra - spectra.sum(axis=0) / np.maximum(live.sum(axis=0), 1)) * live
-    upper, lower = spectra[..., bins], spectra[..., -bins]
+    spectra = np.fft.fft((iq - iq.mean(axis=-1, keepdims=True)) * hann(pulses))
+    upper, lower = _innovations(np.stack([spectra[..., bins], spectra[..., -bins]]))
     if not certain and not _mirrored_at_most_dopplers(upper * lower):
         return 0j
 
@@ -102,13 +99,24 @@ def estimate_image(iq: np.ndarray, *, certain: bool = False) -> complex:
     return image if _IMAGE_LIMITS[0] < abs(image) < _IMAGE_LIMITS[1] else 0j
 
 
+def _innovations(pairs: np.ndarray) -> np.ndarray:
+    """What is new in each frame of `[2, frames, cells, bins]`: an echo that repeats must count as evidence only once.
+
+    The factor is real, and the same at f and -f, so the imbalance passes through unchanged.
+    """
+    before, after = pairs[:, :-1], pairs[:, 1:]
+    repeated = _ratio((after * before.conj()).real.sum(axis=(0, 1)), (abs(before) ** 2).sum(axis=(0, 1)))
+    return after - repeated * before
+
+
 def _mirrored_at_most_dopplers(products: np.ndarray) -> bool:
-    """Whether `Z(f) Z(-f)` keeps one phase across the band. A vibrating target does so at a few Dopplers only."""
+    """Whether `Z(f) Z(-f)`, as `[frames, cells, bins]`, keeps one phase both over time and across the band."""
     phasors = _ratio(products, abs(products))
-    counts = np.maximum(np.count_nonzero(phasors, axis=(0, 1)), 1)
-    scores = phasors.sum(axis=(0, 1)) / np.sqrt(counts)  # Of unit variance on a balanced receiver.
-    # The window makes neighbouring bins alike, and a median is noisier than a mean: together, 2.5 times the variance.
-    return abs(_median(scores)) > 3.7 * np.sqrt(2.5 / len(scores))
+    votes = phasors.sum(axis=-1)
+    over_time = abs(votes.sum()) > 4 * np.linalg.norm(votes)  # Rayleigh's test: by chance, exp(-16)
+    # A vibrating target passes that test too, but at a few Dopplers only.
+    by_doppler = phasors.sum(axis=(0, 1))
+    return bool(over_time and abs(_median(by_doppler)) > 0.6 * abs(by_doppler.mean()))
 
 
 def _some_cells(iq: np.ndarray) -> np.ndarray:
