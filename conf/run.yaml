@@ -7,13 +7,14 @@ defaults:
   - model: default
   - callbacks: detection
   - experiment: null
+  - sweep: null
+  - launcher: null
   - debug: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 seed: 0
-objective: val/score  # the entry of metrics.json that ranks a sweep and that Optuna optimises
-direction: maximize  # or minimize
+direction: maximize  # or minimize: which way the objective is better
 
 data:
   seed: ${seed}
@@ -21,7 +22,11 @@ data:
 hydra:
   output_subdir: null
   run:
-    dir: outputs/${hydra.job.config_name}/${now:%Y-%m-%d_%H-%M-%S}
+    dir: outputs/${hydra.job.config_name}/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
-    dir: outputs/sweep/${now:%Y-%m-%d_%H-%M-%S}
+    dir: outputs/sweep/${now:%Y-%m-%d_%H-%M-%S_%f}
     subdir: ${hydra.job.num}
+  callbacks:
+    sweep_report:
+      _target_: metaradar.cli.sweep.SweepReport
+      repeats: [seed, data.fold]

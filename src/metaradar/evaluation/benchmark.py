@@ -58,8 +58,6 @@ class Benchmark(Callback, ABC):
             return
         self._published = section = _apart_from(published(trainer), section)
         write_section(Path(trainer.default_root_dir), section)
-        for logger in trainer.loggers:
-            logger.log_metrics(section.metrics, trainer.global_step)
         for board in boards(trainer):
             for key, figure in section.figures.items():
                 board.add_figure(key, figure, trainer.global_step)

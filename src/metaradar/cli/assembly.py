@@ -1,0 +1,101 @@
+"""From a config to the objects that `train` and `evaluate` share."""
+
+import logging
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.core.hydra_config import HydraConfig
+from hydra.utils import instantiate
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from omegaconf import DictConfig, OmegaConf
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.utilities import disable_possible_user_warnings
+
+from metaradar.cli.directory import run_directory
+from metaradar.cli.record import write_record
+from metaradar.errors import InputError
+from metaradar.evaluation.report import Report
+from metaradar.files import atomic
+from metaradar.training.checkpoints import AtomicCheckpointIO
+
+# At import, because a spawned rank runs none of this package's code before Lightning starts to announce itself.
+for _library in ("pytorch_lightning", "lightning_fabric"):
+    logging.getLogger(_library).setLevel(logging.WARNING)
+logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
+disable_possible_user_warnings()
+warnings.filterwarnings("ignore", "Checkpoint directory .* exists and is not empty")
+warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated", module="pytorch_lightning")
+
+
+def resolved(config: DictConfig) -> dict[str, Any]:
+    settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    require_whole(config, "seed", minimum=0)
+    if config.seed >= 2**32:
+        raise InputError(f"seed must be below 2**32, not {config.seed}")
+    return settings
+
+
+def require_whole(config: DictConfig, key: str, minimum: int = 1) -> None:
+    value = OmegaConf.select(config, key)
+    if type(value) is not int or value < minimum:
+        raise InputError(f"{key} must be a whole number from {minimum} up, not {value!r}")
+
+
+def build(node: DictConfig) -> Any:
+    # Plain lists and dicts, so that nothing from OmegaConf ends up in a checkpoint.
+    return instantiate(node, _convert_="all")
+
+
+def build_trainer(config: DictConfig, title: str, callbacks: list[Callback]) -> Trainer:
+    """A trainer that runs `callbacks`, then the configured benchmarks, then writes the report."""
+    directory, settings = run_directory(), resolved(config)
+    overrides = list(HydraConfig.get().overrides.task)
+    benchmarks = [build(node) for node in config.callbacks.values() if node is not None]
+    loggers = [build(node) for node in config.logger.values() if node is not None]
+    report = Report(title, overrides, OmegaConf.to_yaml(settings))
+    try:
+        return Trainer(
+            **build(config.trainer),
+            default_root_dir=directory,
+            logger=loggers or False,
+            callbacks=[_Start(directory, settings, overrides), *callbacks, *benchmarks, report],
+            plugins=[AtomicCheckpointIO()],
+            # Training is one endless stream of episodes, so there are no epochs to count.
+            check_val_every_n_epoch=None,
+            # Meta-learning adapts during validation.
+            inference_mode=False,
+            num_sanity_val_steps=0,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            enable_autolog_hparams=False,
+        )
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise InputError(f"trainer: {error}") from error
+
+
+class _Start(Callback):
+    """Shares the cores out among the ranks, and records the run once its data has been accepted."""
+
+    def __init__(self, directory: Path, settings: dict[str, Any], overrides: list[str]) -> None:
+        self.directory = directory
+        self.settings = settings
+        self.overrides = overrides
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if trainer.num_devices > 1 and "OMP_NUM_THREADS" not in os.environ:
+            torch.set_num_threads(max(1, torch.get_num_threads() // trainer.num_devices))
+        if not trainer.is_global_zero:
+            return
+        write_record(
+            self.directory,
+            overrides=self.overrides,
+            seed=self.settings["seed"],
+            device=trainer.strategy.root_device.type,
+            ranks=trainer.world_size,
+            threads=torch.get_num_threads(),
+        )
+        with atomic(self.directory / "config.yaml") as scratch:
+            OmegaConf.save(self.settings, scratch)

@@ -1,0 +1,41 @@
+"""The run directory, and the checks that keep one run from overwriting another."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
+from pytorch_lightning.utilities import rank_zero_only
+
+from metaradar.errors import InputError
+
+_RESULTS = ("checkpoints", "model", "tables", "plots", "metrics.json", "report.html")
+
+
+def run_directory() -> Path:
+    return Path(HydraConfig.get().runtime.output_dir)
+
+
+@rank_zero_only
+def require_unused(directory: Path, advice: str = "") -> None:
+    """A run that stopped before its first checkpoint has left nothing to lose, and may be started again."""
+    names = _RESULTS if (directory / "run.json").exists() else (*_RESULTS, "config.yaml")
+    for name in names:
+        if (directory / name).exists():
+            raise InputError(f"{directory} already holds {name}; choose another hydra.run.dir{advice}")
+
+
+def require_same_training(directory: Path, settings: dict[str, Any]) -> None:
+    """Refuse to continue a run with another seed, data or model."""
+    earlier: Any = OmegaConf.to_container(OmegaConf.load(directory / "config.yaml"))
+    before, now = (
+        pd.json_normalize({key: each.get(key) for key in ("seed", "data", "model")}).to_dict("records")[0]
+        for each in (earlier, settings)
+    )
+    for key in {**before, **now}:
+        if before.get(key) != now.get(key):
+            raise InputError(
+                f"{directory} was trained with {key}={before.get(key)}, not {now.get(key)}; "
+                "resume it with the command that started it"
+            )

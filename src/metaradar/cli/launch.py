@@ -1,0 +1,73 @@
+"""Runs one command under Hydra."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from metaradar.cli.arguments import for_hydra
+from metaradar.cli.commands import COMMANDS, CONF
+from metaradar.cli.messages import explain
+from metaradar.cli.replay import with_trained_settings
+
+_NO_HYDRA_FILES = [
+    "hydra.run.dir=.",
+    "hydra.output_subdir=null",
+    "hydra/job_logging=none",
+    "hydra/hydra_logging=none",
+]
+
+
+def launch(name: str, arguments: list[str]) -> None:
+    """Run the command. A user's mistake exits with one line; `HYDRA_FULL_ERROR=1` shows its traceback instead."""
+    typed = sys.argv
+
+    def job(config: DictConfig) -> Any:
+        # Lightning's `ddp` strategy starts the other ranks from sys.argv.
+        sys.argv = typed
+        return _run_job(name, config)
+
+    try:
+        arguments = for_hydra(arguments)
+        if name == "evaluate":
+            arguments = with_trained_settings(arguments)
+        if not COMMANDS[name].has_run_directory:
+            arguments = _NO_HYDRA_FILES + arguments
+        # Hydra reads sys.argv, and hands errors on only if asked for them in full.
+        sys.argv = [typed[0], *arguments]
+        with env_override({"HYDRA_FULL_ERROR": "1"}):
+            hydra.main(str(CONF), name, version_base="1.3")(job)()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        message = explain(error)
+        if message is None or os.environ.get("HYDRA_FULL_ERROR") == "1":
+            raise
+        sys.exit(f"error: {message}")
+    finally:
+        sys.argv = typed
+
+
+def _run_job(name: str, config: DictConfig) -> Any:
+    run = import_module(f"metaradar.cli.{name}").run
+    if not COMMANDS[name].has_run_directory:
+        return run(config)
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
+        from metaradar.cli.sweep import run_sweep_job
+
+        return run_sweep_job(run, config)
+    try:
+        return run(config)
+    except Exception:
+        # Hydra makes the directory before the settings are checked. This removes it only if it is empty.
+        with suppress(OSError):
+            Path(HydraConfig.get().runtime.output_dir).rmdir()
+        raise

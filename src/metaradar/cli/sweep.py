@@ -1,0 +1,87 @@
+"""Sweeps: a job that fails does not stop the others, and all of them end in one report."""
+
+import json
+import math
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+from metaradar.cli.messages import explain
+from metaradar.errors import InputError
+from metaradar.files import atomic
+
+FORMAT_VERSION = 1
+
+
+def run_sweep_job(run: Callable[[DictConfig], None], config: DictConfig) -> float:
+    """Run one job, note how it ended in `job.json`, and return its objective for a sweeper that searches."""
+    from metaradar.evaluation.results import read_metrics
+
+    hydra = HydraConfig.get()
+    directory, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
+    print(f"\nJob {hydra.job.num}: {' '.join(overrides)}", flush=True)
+    value, failure = math.nan, None
+    try:
+        run(config)
+        metrics = read_metrics(directory)
+        if config.objective is not None and config.objective not in metrics:
+            raise InputError(f"objective is {config.objective}, but the run measured only {', '.join(metrics)}")
+        value = metrics.get(config.objective, math.nan)
+    except Exception as error:
+        failure = explain(error)
+        if failure is None:
+            traceback.print_exc()
+            failure = traceback.format_exception_only(error)[-1].strip().splitlines()[-1]
+        print(f"Job {hydra.job.num} failed: {failure}", file=sys.stderr, flush=True)
+    outcome = {"version": FORMAT_VERSION, "number": hydra.job.num, "overrides": overrides, "error": failure}
+    with atomic(directory / "job.json") as scratch:
+        scratch.write_text(json.dumps(outcome, indent=2) + "\n")
+    return value
+
+
+class SweepReport(Callback):
+    """Hydra turns an error in a callback into a warning, so these hooks exit instead of raising.
+
+    Args:
+        repeats: The settings to average over when they are swept.
+    """
+
+    def __init__(self, repeats: list[str]) -> None:
+        self.repeats = list(repeats)
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        directory = Path(config.hydra.sweep.dir)
+        if config.direction not in ("maximize", "minimize"):
+            sys.exit(f"error: direction must be maximize or minimize, not {config.direction!r}")
+        if not config.get("resume") and (any(directory.rglob("job.json")) or (directory / "report.html").exists()):
+            sys.exit(f"error: {directory} already holds results; choose another hydra.sweep.dir, or add resume=true")
+
+    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        # Hydra builds this callback for every run, so the heavy imports wait until a mistyped key would have failed.
+        from metaradar.evaluation.ranking import Job, compare
+        from metaradar.evaluation.report import settings_of, write_report
+        from metaradar.evaluation.results import read_metrics, write_section
+
+        directory = Path(config.hydra.sweep.dir).resolve()
+        outcomes = {path.parent: json.loads(path.read_text()) for path in directory.rglob("job.json")}
+        jobs = [
+            Job(
+                str(place.relative_to(directory)),
+                settings_of(outcome["overrides"]),
+                read_metrics(place) if (place / "metrics.json").exists() else {},
+                outcome["error"],
+            )
+            for place, outcome in sorted(outcomes.items(), key=lambda item: item[1]["number"])
+        ]
+        sections = compare(jobs, config.objective, config.direction == "maximize", self.repeats)
+        for section in sections:
+            write_section(directory, section)
+        write_report(directory, "Sweep report", sections, " ".join(config.hydra.overrides.task))
+        if failed := [job.name for job in jobs if job.error]:
+            sys.exit(f"error: {len(failed)} of {len(jobs)} jobs failed: {', '.join(failed)}")

@@ -1,0 +1,52 @@
+"""The report's section on training."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from pytorch_lightning import LightningModule, Trainer
+
+from metaradar.errors import InputError
+from metaradar.evaluation.benchmark import Benchmark
+from metaradar.evaluation.section import Context, Section
+
+
+class History(Benchmark):
+    """Keeps what was logged at each validation, and reports the values of the exported checkpoint."""
+
+    def __init__(self, monitor: str, exported: str) -> None:
+        self.monitor = monitor
+        self.exported = exported
+        self.rows: dict[int, dict[str, float]] = {}
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        row = {key: float(value) for key, value in trainer.callback_metrics.items()}
+        if self.monitor not in row:
+            raise InputError(f"monitor is {self.monitor}, but the model logs only {', '.join(sorted(row))}")
+        self.rows[trainer.global_step] = row
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": self.rows}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.rows = state_dict["rows"]
+
+    def run(self, context: Context) -> Section:
+        table = pd.DataFrame.from_dict(self.rows, orient="index").sort_index(axis="columns").rename_axis("step")
+        scores = table[self.monitor].fillna(-float("inf"))
+        step = int(scores.idxmax() if self.exported == "best" else table.index[-1])
+        figure = Figure(figsize=(9, 3.2), layout="constrained")
+        for axes, key in zip(figure.subplots(1, 2), ("train/loss", self.monitor), strict=True):
+            axes.plot(table.reindex(columns=[key]), marker=".")
+            axes.axvline(step, color="grey", linestyle=":", label="exported")
+            axes.set(xlabel="step", ylabel=key)
+            axes.grid(alpha=0.3)
+        axes.legend()
+        return Section(
+            "Training",
+            f"Trained for {table.index[-1]} steps. The model is the {self.exported} checkpoint, from step {step}. "
+            "Training values are those of the last batch before each validation.",
+            metrics={**self.rows[step], "exported_step": step},
+            tables={"training": table.reset_index()},
+            figures={"training": figure},
+        )

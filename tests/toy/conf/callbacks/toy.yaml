@@ -1,0 +1,3 @@
+weigh:
+  _target_: toy_task.Weigh
+  label: toy

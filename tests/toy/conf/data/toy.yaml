@@ -1,0 +1,2 @@
+_target_: toy_task.Points
+fold: 0

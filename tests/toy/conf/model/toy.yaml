@@ -1,0 +1,4 @@
+_target_: toy_task.Classifier
+lr: 0.05
+fault: null
+scores: null
