@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import Stored, whole
 from metaradar.readers.variables import choose
 
@@ -40,7 +40,7 @@ def acconeer_source(path: Path, arrays: Mapping[str, Stored], variable: Variable
         axes=("frames", "pulses", "cells"),
         name=name,
         prf_hz=sensor["sweep_rate"] or metadata["max_sweep_rate"],  # With no rate set, it sweeps as fast as it can.
-        wavelength_m=SPEED_OF_LIGHT_M_S / _CARRIER_HZ,
+        wavelength_m=SPEED_OF_LIGHT_MPS / _CARRIER_HZ,
         range_m=np.concatenate(points) * metadata["base_step_length_m"],
         frame_times_s=(ticks - ticks[:1]) / document("server_info")["ticks_per_second"],
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from metaradar.errors import InputError
 from metaradar.readers.receiver import hann
-from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import OnDisk, mapped
 
 
@@ -62,7 +62,7 @@ class Dca1000Reader:
         range_m = None
         if self.slope_hz_per_s and self.sample_rate_hz:
             beat_hz = self.sample_rate_hz * np.arange(samples) / samples
-            range_m = beat_hz * SPEED_OF_LIGHT_M_S / (2 * self.slope_hz_per_s)
+            range_m = beat_hz * SPEED_OF_LIGHT_MPS / (2 * self.slope_hz_per_s)
         return Source(
             OnDisk((frames, chirps, samples), np.dtype(complex), fetch),
             axes=("frames", "pulses", "cells"),

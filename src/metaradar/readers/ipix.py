@@ -8,7 +8,7 @@ import numpy as np
 from scipy.io import netcdf_file
 
 from metaradar.errors import InputError
-from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import OnDisk
 from metaradar.readers.variables import choose
 
@@ -48,7 +48,7 @@ class IpixReader:
             axes=("pulses", "cells", "iq"),
             name=name,
             prf_hz=fields["PRF"].item() if "PRF" in fields else None,
-            wavelength_m=SPEED_OF_LIGHT_M_S / 1e9 / fields["RF_frequency"].item() if "RF_frequency" in fields else None,
+            wavelength_m=SPEED_OF_LIGHT_MPS / 1e9 / fields["RF_frequency"].item() if "RF_frequency" in fields else None,
             range_m=fields.get("range"),
         )
 

@@ -77,7 +77,7 @@ class Recording:
         period_s = self.frame_period_s or frame_s
         return np.asarray(frames) * period_s if period_s else None
 
-    def velocity_m_s(self, doppler: np.ndarray) -> np.ndarray | None:
+    def velocity_mps(self, doppler: np.ndarray) -> np.ndarray | None:
         """The radial velocity of a normalised Doppler, with the same sign."""
         return doppler * self.wavelength_m * self.prf_hz / 2 if self.wavelength_m and self.prf_hz else None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import Stored
 from metaradar.readers.variables import array_source
 
@@ -22,7 +22,7 @@ def sdrdsp_source(path: Path, arrays: Mapping[str, Stored], variable: Variable) 
     header = arrays[HEADER][slice(0, 1), slice(None)][0]
     range_m = source.range_m
     if source.name in _FIRST_RANGE_KM:  # The header does not say where an excerpt under another name was cut.
-        cell_size_m = SPEED_OF_LIGHT_M_S / (2e6 * header[_SAMPLE_RATE_MHZ])
+        cell_size_m = SPEED_OF_LIGHT_MPS / (2e6 * header[_SAMPLE_RATE_MHZ])
         range_m = 1e3 * header[_FIRST_RANGE_KM[source.name]] + cell_size_m * np.arange(source.samples.shape[1])
     by_pulse = source.samples.shape[0] == arrays[HEADER].shape[0]
     return replace(source, axes=("pulses", "cells") if by_pulse else None, prf_hz=header[_PRF_HZ], range_m=range_m)

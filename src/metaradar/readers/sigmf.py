@@ -7,7 +7,7 @@ import numpy as np
 from sigmf import sigmffile
 
 from metaradar.errors import InputError
-from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import OnDisk
 
 _HIGHEST_PRF_HZ = 500e3
@@ -52,6 +52,6 @@ class SigmfReader:
             OnDisk(shape, np.dtype(np.complex64), fetch),
             axes=axes,
             prf_hz=rate_hz / cells if rate_hz else None,
-            wavelength_m=SPEED_OF_LIGHT_M_S / carriers_hz.pop() if len(carriers_hz) == 1 else None,
-            range_m=SPEED_OF_LIGHT_M_S / (2 * rate_hz) * np.arange(cells) if rate_hz and cells > 1 else None,
+            wavelength_m=SPEED_OF_LIGHT_MPS / carriers_hz.pop() if len(carriers_hz) == 1 else None,
+            range_m=SPEED_OF_LIGHT_MPS / (2 * rate_hz) * np.arange(cells) if rate_hz and cells > 1 else None,
         )

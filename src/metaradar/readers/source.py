@@ -8,7 +8,7 @@ import numpy as np
 
 from metaradar.readers.stored import Stored
 
-SPEED_OF_LIGHT_M_S = 299_792_458.0
+SPEED_OF_LIGHT_MPS = 299_792_458.0
 
 Variable = str | Sequence[str] | None  # One name, or the names of I and Q.
 

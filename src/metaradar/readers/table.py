@@ -33,6 +33,7 @@ class TextTable:
     width: int
     first_line: int
     decimal_comma: bool
+    names_in_comment: bool
 
     def rows(self) -> Iterator[Row]:
         """Every data row, `width` fields long, with decimal points."""
@@ -78,18 +79,18 @@ def find_table(path: Path) -> TextTable:
     width = _usual_width(rows)
 
     headers = [
-        (number, names)
+        (number, names, fields[0].startswith(_COMMENT_MARKS))
         for number, fields in rows[: max(first_usual, 1)]
         if len(names := _names(fields, separator)) >= width and not any(map(is_number, names))
     ]
-    header = None
+    header, in_comment = None, False
     if headers:
-        header_line, header = headers[-1]
+        header_line, header, in_comment = headers[-1]
         first_line, width = header_line + 1, len(header)
     else:  # A damaged first row is still a row, to be reported and not skipped as a title.
         first_line = next(row[0] for index, row in enumerate(rows) if index == first_usual or is_number(row[1][0]))
     data = [row for row in rows if row[0] >= first_line]
-    return TextTable(path, separator, header, width, first_line, _has_decimal_comma(path, data))
+    return TextTable(path, separator, header, width, first_line, _has_decimal_comma(path, data), in_comment)
 
 
 def is_number(field: str) -> bool:

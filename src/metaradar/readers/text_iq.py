@@ -4,6 +4,7 @@ import cmath
 import math
 import re
 import weakref
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -23,6 +24,8 @@ _CELL_COLUMN = re.compile(r"(range[ _]?)?(cell|bin|gate)\b.*|range(_m)?\b.*|chan
 def read_text(path: Path, variable: Variable) -> Source:
     """Columns I and Q, complex columns, or I and Q by turns for several cells."""
     table = find_table(path)
+    if table.names_in_comment and variable is None and not iq_pairs(table.names or []):
+        table = replace(table, names=None)  # A remark that happens to have a word for each column.
     names = table.names or [str(column) for column in range(table.width)]
     _, first = next(table.rows(), (0, []))
     if not any(map(is_number, first)):

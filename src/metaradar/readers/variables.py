@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from metaradar.errors import InputError
-from metaradar.readers.source import SPEED_OF_LIGHT_M_S, Source, Variable
+from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import OnDisk, Stored, whole
 
 _PART_NAMES = [("i", "q"), ("real", "imag"), ("real", "imaginary"), ("re", "im")]
@@ -38,7 +38,7 @@ def array_source(path: Path, arrays: Mapping[str, Stored], variable: Variable) -
         samples,
         name=" and ".join(names),
         prf_hz=_single(parameter("prf_hz", "prf")),
-        wavelength_m=wavelength_m or (SPEED_OF_LIGHT_M_S / carrier_hz if carrier_hz else None),
+        wavelength_m=wavelength_m or (SPEED_OF_LIGHT_MPS / carrier_hz if carrier_hz else None),
         range_m=parameter("range_m", "range"),
         frame_times_s=parameter("frame_times_s"),
     )

@@ -1,0 +1,40 @@
+"""Faults of a recording, counted block by block: dead cells, dropouts and clipping."""
+
+import numpy as np
+
+
+class Health:
+    """Takes a recording's samples before receiver correction, which would move the converter's limits."""
+
+    def __init__(self, cells: int) -> None:
+        self._frames = 0
+        self._parts = 0
+        self._flat_frames = np.zeros(cells, int)
+        self._extremes = [(-np.inf, 0), (-np.inf, 0)]  # The highest value and its count; then the same, negated.
+
+    def add(self, iq: np.ndarray) -> None:
+        """Count a block of `[frames, cells, pulses]`."""
+        flat = (iq == iq[..., :1]).all(axis=-1)
+        self._frames += len(iq)
+        self._flat_frames += flat.sum(axis=0)
+        parts = iq[~flat].view(iq.real.dtype)
+        self._parts += parts.size
+        for side, values in enumerate((parts, -parts)):
+            highest, count = self._extremes[side]
+            top = values.max(initial=highest)
+            self._extremes[side] = top, int((values == top).sum()) + (count if top == highest else 0)
+
+    @property
+    def dead_cells(self) -> np.ndarray:
+        """The cells whose samples never change within a frame."""
+        return np.flatnonzero(self._flat_frames == self._frames)
+
+    @property
+    def dropouts(self) -> int:
+        """How often a working cell's samples do not change for a whole frame."""
+        return int(self._flat_frames[self._flat_frames < self._frames].sum())
+
+    @property
+    def clipped_fraction(self) -> float:
+        """The share of I and Q values that pile up at the highest or lowest value. A few may tie by chance."""
+        return sum(count for _, count in self._extremes if count >= 8) / max(self._parts, 1)
