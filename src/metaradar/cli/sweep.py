@@ -42,7 +42,9 @@ def run_sweep_job(run: Callable[[DictConfig], None], config: DictConfig) -> floa
     outcome = {"version": FORMAT_VERSION, "number": hydra.job.num, "overrides": overrides, "error": failure}
     with atomic(directory / "job.json") as scratch:
         scratch.write_text(json.dumps(outcome, indent=2) + "\n")
-    return value
+    # Optuna takes no NaN, so a job without a value counts as the worst possible.
+    worst = -math.inf if config.direction == "maximize" else math.inf
+    return worst if math.isnan(value) else value
 
 
 class SweepReport(Callback):

@@ -53,7 +53,7 @@ def settings_of(overrides: list[str]) -> dict[str, Any]:
     for override in overrides:
         key, _, value = override.lstrip("+").partition("=")
         number = pd.to_numeric(value, errors="coerce")
-        settings[key] = value if pd.isna(number) else float(number)
+        settings[key] = value.strip("'\"") if pd.isna(number) else float(number)
     return settings
 
 

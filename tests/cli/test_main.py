@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
+
+from metaradar.cli.arguments import for_hydra
+from metaradar.cli.commands import COMMANDS
+from metaradar.cli.main import main
+
+
+def test_import_and_help_load_nothing_heavy():
+    script = (
+        "import sys; from metaradar.cli.main import main; main(['--help']); main(['train', '--help']);"
+        "sys.exit(', '.join({'torch', 'numpy', 'hydra', 'pandas'} & set(sys.modules)) or None)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert all(name in done.stdout for name in COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_shows_examples_and_settings(name, capsys):
+    main([name, "--help"])
+    examples, settings = capsys.readouterr().out.split("Settings:\n")
+    assert f"  metaradar {name}" in examples
+    assert ": " in settings.split("\n\n")[0]
+
+
+def test_an_unknown_command_lists_the_known_ones(cli):
+    assert "choose from train, evaluate" in cli.error("trian")
+
+
+@pytest.mark.parametrize(
+    "path", ["a b.npy", "a,b (2).npy", "[1] x=y.npy", "it's.npy", r"C:\data\a.npy", "007", "${x}.npy", "é雷达*.npy"]
+)
+def test_any_path_reaches_the_config_unchanged(path):
+    for arguments in ([f"input={path}"], [path]):
+        (override,) = for_hydra(arguments)
+        value = OverridesParser.create().parse_override(override).value()
+        assert OmegaConf.create({"input": value}).input == path
+
+
+def test_commas_sweep_over_paths_only_in_a_multirun():
+    assert for_hydra(["-m", "model_dir=a 1,b", "seed=0,1"]) == ["model_dir='a 1','b'", "seed=0,1", "-m"]
+
+
+def test_flags_may_stand_between_overrides():
+    assert for_hydra(["a=1", "--cfg", "job", "~b", "model_dir=null"]) == ["a=1", "~b", "model_dir=null", "--cfg", "job"]
