@@ -55,7 +55,7 @@ def test_i_and_q_in_separate_variables(tmp_path, variable):
         ({"a": IQ}, {"variable": "c"}, "no variable c: pass one of variable=a"),
         ({"a": IQ.real, "b": IQ.imag}, {}, r"variable=\[I,Q\] from: a, b"),
         ({"i": IQ.real, "q": IQ.imag[1:]}, {}, "of one shape"),
-        ({"a": np.where(IQ == IQ[4, 2, 9], np.nan, IQ)}, {}, "NaN or infinite sample in frame 4, cell 2"),
+        ({"a": np.where(IQ[4, 2, 9] == IQ, np.nan, IQ)}, {}, "NaN or infinite sample in frame 4, cell 2"),
         ({"a": IQ}, {"prf_hz": 0}, "prf_hz must be a positive number"),
         ({"a": IQ}, {"wavelength_m": "3cm"}, "wavelength_m must be a positive number"),
         ({"a": IQ}, {"range_m": 100}, "range_m must be 3 numbers"),

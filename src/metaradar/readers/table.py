@@ -15,7 +15,8 @@ from metaradar.errors import InputError
 from metaradar.readers.stored import reading
 
 _SEPARATORS = "\t;|, "  # Commas and spaces come last because they also occur inside fields.
-_COMMENT_MARKS = ("#", "%")
+_COMMENT = re.compile(r"[#%](?![A-Z/0]+[!?]|N/A)")  # Spreadsheets write a failed cell as #DIV/0! or #N/A.
+_UNIT = re.compile(r"[(\[]?(|-|s|ms|m|m/s|v|mv|db|deg|hz|lsb|counts)[)\]]?", re.IGNORECASE)
 _OPENING_LINES = 200
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -38,7 +39,7 @@ class TextTable:
     def rows(self) -> Iterator[Row]:
         """Every data row, `width` fields long, with decimal points."""
         for number, fields in _split(_lines(self.path), self.separator):
-            if number < self.first_line or (fields[0].startswith(_COMMENT_MARKS) and len(fields) != self.width):
+            if number < self.first_line or (_COMMENT.match(fields[0]) and len(fields) != self.width):
                 continue
             if len(fields) > self.width:
                 raise InputError(f"{self.path}, line {number}: {len(fields)} fields, but the table has {self.width}")
@@ -48,7 +49,7 @@ class TextTable:
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
-    """A table with a header row. Names are lower-cased, columns of numbers are numeric and empty fields are NaN."""
+    """A table with a header row. Names are in snake case, columns of numbers are numeric and empty fields are NaN."""
     path = Path(path)
     with reading(path):
         layout = find_table(path)
@@ -78,17 +79,16 @@ def find_table(path: Path) -> TextTable:
     first_usual = next(index for index, count in enumerate(numbers) if count >= usual_numbers)
     width = _usual_width(rows)
 
-    headers = [
-        (number, names, fields[0].startswith(_COMMENT_MARKS))
-        for number, fields in rows[: max(first_usual, 1)]
-        if len(names := _names(fields, separator)) >= width and not any(map(is_number, names))
-    ]
+    opening = rows[: max(first_usual, 1)]
+    wordy = [row for row in opening if len(_names(row[1], separator)) >= width and not any(map(is_number, row[1]))]
+    headers = [row for row in wordy if not all(map(_UNIT.fullmatch, row[1]))]
     header, in_comment = None, False
     if headers:
-        header_line, header, in_comment = headers[-1]
-        first_line, width = header_line + 1, len(header)
+        header, in_comment = _names(headers[-1][1], separator), bool(_COMMENT.match(headers[-1][1][0]))
+        first_line, width = wordy[-1][0] + 1, len(header)
     else:  # A damaged first row is still a row, to be reported and not skipped as a title.
-        first_line = next(row[0] for index, row in enumerate(rows) if index == first_usual or is_number(row[1][0]))
+        damaged = [number for number, fields in opening if _is_partly_a_row(fields, width)]
+        first_line = damaged[0] if damaged else rows[first_usual][0]
     data = [row for row in rows if row[0] >= first_line]
     return TextTable(path, separator, header, width, first_line, _has_decimal_comma(path, data), in_comment)
 
@@ -110,7 +110,7 @@ def parse_complex(field: str) -> complex:
 def _lines(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            yield from file
+            yield from (line.replace("\N{MINUS SIGN}", "-") for line in file)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: if it is a table, save it as UTF-8") from error
 
@@ -125,13 +125,18 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
             yield reader.line_num, fields
 
 
+def _is_partly_a_row(fields: list[str], width: int) -> bool:
+    partly_numeric = is_number(fields[0]) or (len(fields) == width and any(map(is_number, fields)))
+    return partly_numeric and not _COMMENT.match(fields[0])
+
+
 def _usual_width(rows: list[Row]) -> int:
     return median_high(len(fields) for _, fields in rows[len(rows) // 2 :])
 
 
 def _names(fields: list[str], separator: str) -> list[str]:
-    """Column names, also from a header that `numpy.savetxt` wrote as a comment."""
-    names = [field.lstrip("#% ").lower() for field in fields]
+    """`Range (m)` becomes `range_m`. The mark before a header that `numpy.savetxt` wrote is dropped."""
+    names = ["_".join(re.findall(r"\w+", field.lower())) for field in fields]
     return [name for name in names if name] if separator == " " else names
 
 

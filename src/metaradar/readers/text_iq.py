@@ -18,7 +18,7 @@ from metaradar.readers.table import Row, TextTable, find_table, is_number, parse
 from metaradar.readers.variables import choose, iq_pairs, listing
 
 _FIELDS_AT_ONCE = 2**16
-_CELL_COLUMN = re.compile(r"(range[ _]?)?(cell|bin|gate)\b.*|range(_m)?\b.*|channel")
+_CELL_COLUMN = re.compile(r"(range_?)?(cell|bin|gate|channel)(_.*)?|range(_.*)?")
 
 
 def read_text(path: Path, variable: Variable) -> Source:

@@ -11,7 +11,7 @@ from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
 from metaradar.readers.stored import OnDisk, Stored, whole
 
 _PART_NAMES = [("i", "q"), ("real", "imag"), ("real", "imaginary"), ("re", "im")]
-_PART_NAMES += [(name, "quadrature") for name in ("inphase", "in-phase", "in_phase", "in phase")]
+_PART_NAMES += [(name, "quadrature") for name in ("inphase", "in_phase")]
 _FEWEST_SAMPLES = 8
 _MOST_LISTED = 12
 
