@@ -1,0 +1,1 @@
+_target_: metaradar.readers.formats.read_any

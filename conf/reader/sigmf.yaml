@@ -1,0 +1,2 @@
+_target_: metaradar.readers.sigmf.SigmfReader
+cells: null  # samples from one pulse to the next

@@ -1,0 +1,82 @@
+"""`metaradar simulate`: a seeded recording of clutter and targets, with its truth table."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+import torch
+from hydra.utils import instantiate
+from omegaconf import DictConfig
+from scipy.io import savemat
+
+from metaradar.cli.outputs import new_files
+from metaradar.errors import InputError
+from metaradar.simulation.radar import Radar
+from metaradar.simulation.scene import Scene
+from metaradar.simulation.targets import Target
+
+_MOST_SAMPLES = 2**28 - 2**10  # Just under the 2 GiB that MATLAB reads from one variable.
+
+
+def _save_hdf5(path: Path, arrays: dict[str, Any]) -> None:
+    with h5py.File(path, "w") as file:
+        file.update(arrays)
+
+
+_SAVERS: dict[str, Callable[[Path, dict[str, Any]], None]] = {
+    ".npy": lambda path, arrays: np.save(path, arrays["iq"]),
+    ".npz": lambda path, arrays: np.savez(path, **arrays),
+    ".mat": savemat,
+    ".h5": _save_hdf5,
+}
+
+
+def run(config: DictConfig) -> None:
+    path = Path(config.output)
+    if path.suffix not in _SAVERS:
+        raise InputError(f"output must end in {', '.join(_SAVERS)}, not {path.name!r}")
+    scene = _scene(config)
+    truth_path = path.with_suffix(".truth.csv")
+    with new_files(path, truth_path) as (scratch, truth_scratch):
+        arrays = {
+            "iq": scene.draw(torch.Generator().manual_seed(config.seed)).numpy(),
+            "prf_hz": config.prf_hz,
+            "wavelength_m": config.wavelength_m,
+            "range_m": config.cell_size_m * np.arange(config.cells),
+        }
+        _SAVERS[path.suffix](scratch, arrays)
+        truth = pd.DataFrame(scene.truth(), columns=["frame", "cell", "doppler", "scnr_db"])
+        truth.sort_values(["frame", "cell"]).to_csv(truth_scratch, index=False, float_format="%.9g")
+    print(f"Wrote {scene.frames} frames x {scene.cells} cells x {config.pulses} pulses to {path}")
+    print(f"Wrote where its {len(scene.targets)} targets are to {truth_path}")
+
+
+def _scene(config: DictConfig) -> Scene:
+    for key in ("seed", "frames", "cells", "pulses"):
+        if not isinstance(config[key], int):
+            raise InputError(f"{key} must be a whole number, not {config[key]!r}")
+    if config.frames * config.cells * config.pulses > _MOST_SAMPLES:
+        raise InputError(f"frames x cells x pulses may be up to {_MOST_SAMPLES:,}")
+    parts = instantiate({"clutter": config.clutter, "targets": config.targets}, _convert_="all")
+    clutter = parts["clutter"] if isinstance(parts["clutter"], list) else [parts["clutter"]]
+    try:
+        radar = Radar(config.pulses, config.prf_hz, config.wavelength_m)
+        scene = Scene(
+            clutter, [Target(**fields) for fields in parts["targets"] or []], config.frames, config.cells, radar
+        )
+    except TypeError as error:
+        raise InputError(f"cannot build the scene from these settings: {error}") from error
+    return replace(scene, targets=_two_targets(scene)) if config.targets is None else scene
+
+
+def _two_targets(scene: Scene) -> list[Target]:
+    """One in each half of the range, too weak to see in the power of a cell."""
+    mps_per_doppler = 1 / scene.radar.doppler(1.0)
+    return [
+        Target(scene.cells // 4, -0.3 * mps_per_doppler, scnr_db=-35, start=scene.frames * 2 // 5),
+        Target(scene.cells * 3 // 4, 0.35 * mps_per_doppler, scnr_db=-40, start=scene.frames * 3 // 5),
+    ]

@@ -1,0 +1,127 @@
+"""Pictures of a recording and its detections, gathered block by block in memory that does not grow with it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from metaradar.readers.receiver import hann
+from metaradar.readers.recording import Recording
+
+_MOST_COLUMNS = 600
+_MOST_ROWS = 256
+_FEWEST_DOPPLERS = 64
+_DYNAMIC_RANGE_DB = 80
+
+
+class _Scale(NamedTuple):
+    label: str
+    values: np.ndarray  # At the centre of each pixel.
+
+
+class Overview:
+    """Mean power over pairs of time, range and Doppler, and the pixels that hold a detection."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        frames, cells, pulses = recording.shape
+        columns, rows = min(frames, _MOST_COLUMNS), min(cells, _MOST_ROWS)
+        self._dopplers = max(pulses, _FEWEST_DOPPLERS)
+        self._row_starts = -(-np.arange(rows) * cells // rows)
+        self._column_starts = -(-np.arange(columns) * frames // columns)
+        self._frames_seen = np.zeros(columns)
+        self._range_time = np.zeros((columns, rows))
+        self._doppler_time = np.zeros((columns, self._dopplers))
+        self._range_doppler = np.zeros((rows, self._dopplers))
+        self._range_marks = np.zeros_like(self._range_time, bool)
+        self._doppler_marks = np.zeros_like(self._doppler_time, bool)
+
+    def add(self, first_frame: int, iq: np.ndarray) -> None:
+        """Take in a block of `[frames, cells, pulses]`."""
+        spectra = abs(np.fft.fftshift(np.fft.fft(iq * hann(iq.shape[-1]), self._dopplers), axes=-1)) ** 2
+        columns = _pixel(self._column_starts, first_frame + np.arange(len(iq)))
+        np.add.at(self._frames_seen, columns, 1)
+        # Cells that share a pixel show their strongest, so that a point target is not averaged away.
+        power = (abs(iq).astype(float) ** 2).mean(axis=-1)
+        np.add.at(self._range_time, columns, np.maximum.reduceat(power, self._row_starts, axis=1))
+        np.add.at(self._doppler_time, columns, spectra.max(axis=1))
+        self._range_doppler += np.maximum.reduceat(spectra, self._row_starts, axis=1).sum(axis=0)
+
+    def mark(self, frames: np.ndarray, cells: np.ndarray, dopplers: np.ndarray) -> None:
+        """Note detections."""
+        columns = _pixel(self._column_starts, frames)
+        self._range_marks[columns, _pixel(self._row_starts, cells)] = True
+        bins = np.rint(dopplers * self._dopplers).astype(int) + self._dopplers // 2
+        self._doppler_marks[columns, bins % self._dopplers] = True
+
+    def detections_figure(self, title: str) -> Figure:
+        """Detections over range and Doppler against time."""
+        time, distance, doppler = self._scales()
+        figure, panels = _figure(title, 2 if len(distance.values) > 1 else 1)
+        views = [(doppler, self._doppler_time, self._doppler_marks), (distance, self._range_time, self._range_marks)]
+        for axes, (scale, power, marks) in zip(panels[::-1], views, strict=False):
+            _image(axes, time, scale, power / self._frames_seen[:, None])
+            columns, rows = np.nonzero(marks)
+            axes.scatter(time.values[columns], scale.values[rows], 12, "#ff2d2d", linewidths=0, label="detection")
+        panels[0].legend(loc="upper right")
+        return figure
+
+    def range_doppler_figure(self, title: str) -> Figure:
+        """Range against Doppler, which is a spectrum for one cell, and Doppler against time."""
+        time, distance, doppler = self._scales()
+        figure, panels = _figure(title, 2 if len(time.values) > 1 else 1)
+        mean_power = self._range_doppler / self._frames_seen.sum()
+        if len(distance.values) > 1:
+            _image(panels[0], doppler, distance, mean_power.T)
+        else:
+            panels[0].plot(doppler.values, _decibels(mean_power[0]))
+            panels[0].set(xlabel=doppler.label, ylabel="Mean power (dB)")
+            panels[0].grid(alpha=0.3)
+        if len(panels) > 1:
+            _image(panels[1], time, doppler, self._doppler_time / self._frames_seen[:, None])
+        return figure
+
+    def _scales(self) -> tuple[_Scale, _Scale, _Scale]:
+        recording = self._recording
+        dopplers = np.fft.fftshift(np.fft.fftfreq(self._dopplers))
+        range_m = None if recording.range_m is None else recording.range_m[self._row_starts]
+        return (
+            _scale("Time (s)", recording.time_s(self._column_starts), "Frame", self._column_starts),
+            _scale("Range (m)", range_m, "Cell", self._row_starts),
+            _scale("Velocity (m/s)", recording.velocity_mps(dopplers), "Doppler (cycles per pulse)", dopplers),
+        )
+
+
+def _scale(label: str, values: np.ndarray | None, plain_label: str, plain_values: np.ndarray) -> _Scale:
+    usable = values is not None and (np.diff(values) > 0).all()  # Overlapping sweeps repeat ranges.
+    return _Scale(label, np.asarray(values)) if usable else _Scale(plain_label, plain_values)
+
+
+def _pixel(starts: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    return np.searchsorted(starts, indices, side="right") - 1
+
+
+def _figure(title: str, panels: int) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(10, 1 + 3.2 * panels), dpi=110, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    return figure, list(figure.subplots(panels, squeeze=False)[:, 0])
+
+
+def _image(axes: Axes, x: _Scale, y: _Scale, power: np.ndarray) -> None:
+    mesh = axes.pcolormesh(_edges(x.values), _edges(y.values), _decibels(power).T, cmap="cividis")
+    axes.set(xlabel=x.label, ylabel=y.label)
+    if len(x.values) == 1:
+        axes.set_xticks(x.values)
+    axes.figure.colorbar(mesh, ax=axes, label="Mean power (dB)", pad=0.01)
+
+
+def _edges(centres: np.ndarray) -> np.ndarray:
+    halves = np.diff(centres) / 2 if len(centres) > 1 else np.array([0.5])
+    return np.concatenate([centres[:1] - halves[0], centres + np.append(halves, halves[-1])[: len(centres)]])
+
+
+def _decibels(power: np.ndarray) -> np.ndarray:
+    """Dead cells and dropouts are left blank, so that they do not stretch the colour scale."""
+    decibels = 10 * np.log10(np.where(power > 0, power, np.nan))
+    return np.maximum(decibels, np.nanmax(decibels, initial=-np.inf) - _DYNAMIC_RANGE_DB)

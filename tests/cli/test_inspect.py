@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from metaradar.cli.main import main
+
+OUTSIDE_READER = """
+import numpy as np
+from metaradar.readers.source import Source
+
+def read_raw(path, variable, cells=1):
+    return Source(np.fromfile(path, np.complex64).reshape(-1, cells), axes=["pulses", "cells"], prf_hz=1234)
+"""
+IQ = (np.random.default_rng(0).normal(size=(200, 3, 2)) @ [1, 1j]).astype(np.complex64)
+
+
+def test_it_reports_the_layout_the_units_and_the_faults(tmp_path, capsys):
+    np.savez(tmp_path / "a.npz", echo=IQ * [1, 0, 1], prf_hz=1000, wavelength_m=0.03)
+    main(["inspect", str(tmp_path / "a.npz"), "axes=[pulses,cells]", f"output={tmp_path}"])
+    printed = " ".join(capsys.readouterr().out.split())
+    for expected in ["6 x 3 cells x 32 pulses; 8 pulses left over", "1000 Hz", "7.5 m/s", "Dead cells 1 "]:
+        assert expected in printed
+    assert imread(tmp_path / "a.png").std() > 0.1
+
+
+def test_an_ambiguous_file_fails_with_the_settings_to_choose_from(tmp_path):
+    np.save(tmp_path / "a.npy", IQ)
+    with pytest.raises(SystemExit, match=r"axes=\[pulses,cells\]"):
+        main(["inspect", str(tmp_path / "a.npy"), f"output={tmp_path / 'out'}"])
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_reader_from_outside_the_package_plugs_in_through_config(tmp_path, monkeypatch, capsys):
+    (tmp_path / "outside_reader.py").write_text(OUTSIDE_READER)
+    monkeypatch.syspath_prepend(tmp_path)
+    IQ.tofile(tmp_path / "a.raw")
+    arguments = ["inspect", str(tmp_path / "a.raw"), f"output={tmp_path}"]
+    main([*arguments, "reader._target_=outside_reader.read_raw", "+reader.cells=3"])
+    printed = capsys.readouterr().out
+    assert "6 x 3 cells x 32 pulses" in printed
+    assert "1234 Hz" in printed
+    with pytest.raises(SystemExit, match="cannot import the reader"):
+        main([*arguments, "reader._target_=outside_reader.missing"])
+
+
+def test_a_built_in_reader_takes_its_settings(tmp_path, capsys):
+    np.random.default_rng(0).integers(-99, 99, 2 * 8 * 4 * 16 * 2, dtype="<i2").tofile(tmp_path / "a.bin")
+    settings = ["reader=dca1000", "reader.samples=16", "reader.chirps=8", "reader.lanes=2"]
+    main(["inspect", str(tmp_path / "a.bin"), f"output={tmp_path}", *settings])
+    assert "2 x 16 cells x 8 pulses" in capsys.readouterr().out
