@@ -1,5 +1,5 @@
-# What train and evaluate share. Later entries override earlier ones.
 defaults:
+  # What train and evaluate share. Later entries override earlier ones.
   - _self_
   - trainer: default
   - logger: tensorboard

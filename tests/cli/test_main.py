@@ -25,7 +25,7 @@ def test_help_shows_examples_and_settings(name, capsys):
     main([name, "--help"])
     examples, settings = capsys.readouterr().out.split("Settings:\n")
     assert f"  metaradar {name}" in examples
-    assert ": " in settings.split("\n\n")[0]
+    assert ": " in settings
 
 
 def test_an_unknown_command_lists_the_known_ones(cli):

@@ -12,6 +12,7 @@ from hydra.utils import instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities import disable_possible_user_warnings
 
 from metaradar.cli.directory import run_directory
@@ -56,13 +57,15 @@ def build_trainer(config: DictConfig, title: str, callbacks: list[Callback]) -> 
     benchmarks = [build(node) for node in config.callbacks.values() if node is not None]
     loggers = [build(node) for node in config.logger.values() if node is not None]
     report = Report(title, overrides, OmegaConf.to_yaml(settings))
+    # Inside a Slurm job Lightning would take every spawned rank for Slurm's one task.
+    environment = [LightningEnvironment()] if "spawn" in str(config.trainer.strategy) else []
     try:
         return Trainer(
             **build(config.trainer),
             default_root_dir=directory,
             logger=loggers or False,
             callbacks=[_Start(directory, settings, overrides), *callbacks, *benchmarks, report],
-            plugins=[AtomicCheckpointIO()],
+            plugins=[AtomicCheckpointIO(), *environment],
             # Training is one endless stream of episodes, so there are no epochs to count.
             check_val_every_n_epoch=None,
             # Meta-learning adapts during validation.

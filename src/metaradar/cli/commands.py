@@ -66,7 +66,6 @@ def command_help(name: str) -> str:
 
 
 def _settings(name: str) -> list[str]:
-    """The config file as written, comments included, less the paragraphs that only wire Hydra up."""
-    paragraphs = (CONF / f"{name}.yaml").read_text(encoding="utf-8").split("\n\n")
-    wiring = re.compile(r"^(defaults|hydra|data):$", re.MULTILINE)
-    return [line for paragraph in paragraphs if not wiring.search(paragraph) for line in paragraph.splitlines()]
+    """The config file as written, comments included, less the blocks that only wire Hydra up."""
+    text = (CONF / f"{name}.yaml").read_text(encoding="utf-8")
+    return re.sub(r"(?m)^(defaults|hydra|data):\n( .*\n)*", "", text).strip().splitlines()
