@@ -6,6 +6,7 @@ import pytest
 from scipy.io import savemat
 
 from metaradar.errors import InputError
+from metaradar.readers import stored
 from metaradar.readers.recording import open_recording, open_with_support
 
 IQ = (np.random.default_rng(0).normal(size=(10, 3, 16, 2)) @ [1, 1j]).astype(np.complex64)
@@ -17,7 +18,8 @@ def saved(tmp_path, name="a.npz", **arrays):
 
 
 @pytest.mark.parametrize("frames", [1, 3, 10, 99, None])
-def test_blocks_of_any_size_make_up_the_array(tmp_path, frames):
+def test_blocks_of_any_size_make_up_the_array(tmp_path, monkeypatch, frames):
+    monkeypatch.setattr(stored, "_MOST_MAPPED_BYTES", 200)
     np.save(tmp_path / "a.npy", np.asfortranarray(IQ))
     blocks = list(open_recording(tmp_path / "a.npy").blocks(frames))
     assert {block.dtype for block in blocks} == {np.dtype(np.complex64)}

@@ -147,7 +147,7 @@ def open_with_support(path: str | Path, support: str | Path, **settings: Any) ->
     """A recording and its target-free support, opened alike. The support's receiver correction serves both."""
     clutter = open_recording(support, target_free=True, **settings)
     recording = open_recording(path, **{**settings, "correction": clutter.correction})
-    if recording.shape[1:] != clutter.shape[1:]:
+    if clutter.shape[1] not in (1, recording.shape[1]) or clutter.shape[2] != recording.shape[2]:
         raise InputError(
             f"the support {support} has {clutter.shape[1]} cells of {clutter.shape[2]} pulses, "
             f"but {path} has {recording.shape[1]} of {recording.shape[2]}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ import numpy as np
 from metaradar.errors import InputError
 
 WHOLE_FILE_LIMIT_BYTES = 8 * 2**30
+_MOST_MAPPED_BYTES = 2**23
 
 
 class Stored(Protocol):
@@ -40,7 +42,21 @@ class OnDisk:
 def mapped(open_map: Callable[[], np.ndarray]) -> OnDisk:
     """Map the file afresh for each slice: the pages of a map that is kept would stay in resident memory."""
     first = open_map()
-    return OnDisk(first.shape, first.dtype, lambda index: np.array(open_map()[index]))
+
+    def fetch(index: tuple[slice, ...]) -> np.ndarray:
+        values = np.empty_like(view := open_map()[index], subok=False)
+        for piece in _pieces(view.shape, view.strides):
+            values[piece] = open_map()[index][piece]
+        return values
+
+    return OnDisk(first.shape, first.dtype, fetch)
+
+
+def _pieces(shape: tuple[int, ...], strides: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Cut a view into pieces that each lie close together. Where time runs fastest, a block spans the whole file."""
+    steps = [max(1, _MOST_MAPPED_BYTES // max(abs(stride), 1)) for stride in strides]
+    cuts = [[slice(at, at + step) for at in range(0, length, step)] for length, step in zip(shape, steps, strict=True)]
+    return product(*cuts)
 
 
 def whole(array: Stored) -> np.ndarray:
