@@ -1,0 +1,78 @@
+"""`metaradar detect`: from a recording to a table and a picture of detections, a block at a time."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from omegaconf import DictConfig, OmegaConf
+
+from metaradar import __version__
+from metaradar.cli.outputs import new_files
+from metaradar.cli.recordings import describe, numbered_blocks, reading_settings, show
+from metaradar.detection.base import Detector
+from metaradar.detection.catalogue import CLASSICAL, load_detector
+from metaradar.detection.hits import merge_hits, with_units
+from metaradar.errors import InputError
+from metaradar.evaluation.recording_plots import Overview
+from metaradar.readers.recording import Recording, open_recording, open_with_support
+
+FORMAT_VERSION = 1
+_MOST_SUPPORT_SAMPLES = 2**24
+
+
+def run(config: DictConfig) -> None:
+    detector = _detector(config)
+    recording, support = _open(config)
+    description = describe(recording)
+    if support is not None:
+        description["Support"] = f"{config.support}: the last {len(support)} frames"
+    show(description)
+    stream = detector.stream(support=support)
+
+    paths = [Path(config.output) / f"detections.{suffix}" for suffix in ("csv", "png", "json")]
+    overview, counts = Overview(recording), {"judged": 0, "hits": 0, "detections": 0}
+    with new_files(*paths) as (table_path, picture_path, summary_path):
+        with table_path.open("w", encoding="utf-8", newline="") as table_file:
+            for first, iq in numbered_blocks(recording):
+                result = stream.push(iq)
+                table = merge_hits(iq, result.detected, result.statistic, result.doppler)
+                table["frame"] += first
+                with_units(table, recording).to_csv(table_file, header=first == 0, index=False, float_format="%.9g")
+                overview.add(first, iq)
+                overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
+                counts["judged"] += int((~np.isnan(result.statistic)).sum())
+                counts["hits"] += int(result.detected.sum())
+                counts["detections"] += len(table)
+        stream.finish()
+        name = config.model_dir or config.detector.name
+        title = f"{recording.path.name}: {counts['detections']} detections by {name} at Pfa {config.pfa:g}"
+        overview.detections_figure(title).savefig(picture_path)
+        settings = OmegaConf.to_container(config, resolve=True)
+        summary = {"format": FORMAT_VERSION, "metaradar": __version__, **counts, "recording": description}
+        summary_path.write_text(json.dumps({**summary, "settings": settings}, indent=2) + "\n", encoding="utf-8")
+
+    expected = counts["judged"] * config.pfa
+    show(
+        {
+            "Hits": f"{counts['hits']} in {counts['judged']} judged cells; clutter alone should give {expected:.2g}",
+            "Detections": f"{counts['detections']}, in {paths[0]}",
+            "Picture": str(paths[1]),
+        }
+    )
+
+
+def _detector(config: DictConfig) -> Detector:
+    options = dict(config.detector)
+    name = options.pop("name")
+    if config.model_dir is not None and name in CLASSICAL:
+        raise InputError(f"detector={name} has no weights, so it cannot use model_dir; leave one of them out")
+    return load_detector(Path(config.model_dir) if config.model_dir else name, config.pfa, config.device, **options)
+
+
+def _open(config: DictConfig) -> tuple[Recording, np.ndarray | None]:
+    """The recording, and as much of the end of the support as is worth holding in memory."""
+    settings = reading_settings(config)
+    if config.support is None:
+        return open_recording(config.input, **settings), None
+    recording, support = open_with_support(config.input, config.support, **settings)
+    return recording, support.read(-support.frames_holding(_MOST_SUPPORT_SAMPLES))
