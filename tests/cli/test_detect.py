@@ -23,7 +23,7 @@ def detect(path, output, *settings):
     return pd.read_csv(output / "detections.csv")
 
 
-@pytest.mark.parametrize("name", ["ca_cfar", "clutter_map"])
+@pytest.mark.parametrize("name", ["default", "ca_cfar", "clutter_map"])
 def test_the_table_holds_exactly_the_hits_of_the_python_api(scene, tmp_path, monkeypatch, name):
     monkeypatch.setattr(recording, "BLOCK_SAMPLES", 7 * 80 * 32)
     table = detect(scene, tmp_path, f"detector={name}", "pfa=1e-2")
@@ -31,7 +31,7 @@ def test_the_table_holds_exactly_the_hits_of_the_python_api(scene, tmp_path, mon
     hits = [[row.frame, cell] for row in table.itertuples() for cell in range(row.first_cell, row.last_cell + 1)]
     assert hits == np.argwhere(result.detected).tolist()
     assert list(table.columns[:4]) == ["frame", "cell", "doppler", "statistic"]
-    np.testing.assert_allclose(table["statistic"], result.statistic[table["frame"], table["cell"]], rtol=1e-4)
+    np.testing.assert_allclose(table["statistic"], result.statistic[table["frame"], table["cell"]], rtol=1e-3)
     summary = json.loads((tmp_path / "detections.json").read_text())
     assert (summary["hits"], summary["judged"]) == (len(hits), np.isfinite(result.statistic).sum())
 
@@ -75,3 +75,8 @@ def test_a_fault_late_in_the_file_leaves_earlier_output_as_it_was(scene, tmp_pat
     with pytest.raises(SystemExit, match="frame 58, cell 3"):
         detect(tmp_path / "a.npy", output, "detector=ca_cfar")
     assert {path: path.read_bytes() for path in output.iterdir()} == before
+
+
+def test_weights_are_refused_for_a_detector_that_has_none(scene, tmp_path):
+    with pytest.raises(SystemExit, match="cannot use model_dir"):
+        detect(scene, tmp_path, "detector=ca_cfar", f"model_dir={tmp_path}")

@@ -34,8 +34,9 @@ class Overview:
         self._range_time = np.zeros((columns, rows))
         self._doppler_time = np.zeros((columns, self._dopplers))
         self._range_doppler = np.zeros((rows, self._dopplers))
-        self._range_marks = np.zeros_like(self._range_time, bool)
-        self._doppler_marks = np.zeros_like(self._doppler_time, bool)
+        self._range_time_marks = np.zeros_like(self._range_time, bool)
+        self._doppler_time_marks = np.zeros_like(self._doppler_time, bool)
+        self._range_doppler_marks = np.zeros_like(self._range_doppler, bool)
 
     def add(self, first_frame: int, iq: np.ndarray) -> None:
         """Take in a block of `[frames, cells, pulses]`."""
@@ -50,21 +51,27 @@ class Overview:
 
     def mark(self, frames: np.ndarray, cells: np.ndarray, dopplers: np.ndarray) -> None:
         """Note detections."""
-        columns = _pixel(self._column_starts, frames)
-        self._range_marks[columns, _pixel(self._row_starts, cells)] = True
-        bins = np.rint(dopplers * self._dopplers).astype(int) + self._dopplers // 2
-        self._doppler_marks[columns, bins % self._dopplers] = True
+        columns, rows = _pixel(self._column_starts, frames), _pixel(self._row_starts, cells)
+        bins = (np.rint(dopplers * self._dopplers).astype(int) + self._dopplers // 2) % self._dopplers
+        self._range_time_marks[columns, rows] = True
+        self._doppler_time_marks[columns, bins] = True
+        self._range_doppler_marks[rows, bins] = True
 
     def detections_figure(self, title: str) -> Figure:
-        """Detections over range and Doppler against time."""
+        """Detections over range and Doppler against time; for a single frame, over range against Doppler."""
         time, distance, doppler = self._scales()
-        figure, panels = _figure(title, 2 if len(distance.values) > 1 else 1)
-        views = [(doppler, self._doppler_time, self._doppler_marks), (distance, self._range_time, self._range_marks)]
-        for axes, (scale, power, marks) in zip(panels[::-1], views, strict=False):
-            _image(axes, time, scale, power / self._frames_seen[:, None])
+        seen = self._frames_seen[:, None]
+        views = [(time, doppler, self._doppler_time / seen, self._doppler_time_marks)]
+        if len(distance.values) > 1:
+            views.insert(0, (time, distance, self._range_time / seen, self._range_time_marks))
+        if len(time.values) == 1:
+            views = [(doppler, distance, self._range_doppler.T, self._range_doppler_marks.T)]
+        figure, panels = _figure(title, len(views))
+        for axes, (x, y, power, marks) in zip(panels, views, strict=True):
+            _image(axes, x, y, power)
             columns, rows = np.nonzero(marks)
-            axes.scatter(time.values[columns], scale.values[rows], 12, "#ff2d2d", linewidths=0, label="detection")
-        panels[0].legend(loc="upper right")
+            dots = axes.scatter(x.values[columns], y.values[rows], 12, "#ff2d2d", linewidths=0, label="detection")
+        figure.legend(handles=[dots], loc="outside lower right", frameon=False)
         return figure
 
     def range_doppler_figure(self, title: str) -> Figure:
@@ -111,8 +118,6 @@ def _figure(title: str, panels: int) -> tuple[Figure, list[Axes]]:
 def _image(axes: Axes, x: _Scale, y: _Scale, power: np.ndarray) -> None:
     mesh = axes.pcolormesh(_edges(x.values), _edges(y.values), _decibels(power).T, cmap="cividis")
     axes.set(xlabel=x.label, ylabel=y.label)
-    if len(x.values) == 1:
-        axes.set_xticks(x.values)
     axes.figure.colorbar(mesh, ax=axes, label="Mean power (dB)", pad=0.01)
 
 

@@ -35,7 +35,7 @@ class Dca1000Reader:
 
     def __call__(self, path: Path, variable: Variable) -> Source:
         samples, chirps = self.samples or 0, self.chirps or 0
-        if min(samples, chirps) < 1 or self.lanes not in (2, 4):
+        if not all(isinstance(count, int) and count > 0 for count in (samples, chirps)) or self.lanes not in (2, 4):
             raise InputError(
                 f"{path} has no header: if it is a DCA1000 capture, pass reader=dca1000 with reader.samples "
                 "(in a chirp), reader.chirps (in a frame) and reader.lanes (2 or 4)"
