@@ -1,0 +1,1 @@
+name: so_cfar

@@ -1,0 +1,22 @@
+_target_: metaradar.training.default.DefaultModule
+network:
+  _target_: metaradar.networks.default.DefaultNetwork
+  whitener_width: 32
+  encoder_width: 48
+  reach: 4  # neighbours on each side; 0 uses none
+  whitener: true
+  encoder: true
+  difference: true
+  inner_rate: 0.05
+  inner_steps: 2  # 0 turns MAML off
+learning_rate: 3e-3
+dopplers: 8
+ceiling: 30
+divergence_weight: 0.1
+supcon_weight: 0.01
+temperature: 0.2
+meta_weight: 0.1
+meta_tasks: 1
+first_order: false
+calibration_trials: 300_000
+start_from: null  # default, or a run directory: fine-tune those weights

@@ -1,0 +1,21 @@
+# @package _global_
+# The paper's Table 3. It leaves out the width, the normalisation and how the 512 samples are drawn.
+defaults:
+  - override /data: paper
+
+model:
+  _target_: metaradar.training.ifcmd.IfcmdModule
+  network:
+    _target_: metaradar.networks.ifcmd.IfcmdNetwork
+    bins: 32
+    width: 64
+    normalisation: cell  # or frame, or bin
+    samples: 512
+    scnr_db: [-20, 20]
+    temperature: 0.1
+    negatives_only: false  # true reads equation 11 literally
+    inner_rate: 0.01
+    inner_steps: 1
+  learning_rate: 1e-4
+  first_order: false
+  fit_batches: 40

@@ -1,0 +1,158 @@
+"""The interface that every detector has."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from metaradar.errors import InputError
+from metaradar.simulation.radar import wrap
+from metaradar.simulation.trials import Trials
+
+# The statistic of a frame with nothing in it, and the least that any frame gets.
+LEAST_STATISTIC = -3.0
+MAX_PULSES = 4096
+
+Samples = np.ndarray | Tensor
+# Takes echoes to add to the tested frames, or None, and gives the middle cell's statistic `[sets, tests]`.
+Scorer = Callable[[Tensor | None], Tensor]
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Results `[frames, cells]`: NumPy arrays for NumPy input, tensors for tensors.
+
+    Attributes:
+        statistic: Minus log10 of the false-alarm rate at which this cell would just be detected. NaN where there
+            is too little history to judge.
+        doppler: Normalised, in [-0.5, 0.5).
+    """
+
+    detected: Any
+    statistic: Any
+    doppler: Any
+
+
+def as_frames(iq: Samples, name: str, device: torch.device) -> Tensor:
+    """Check a user's array and return it as complex64 on `device`."""
+    if not isinstance(iq, Tensor):
+        iq = np.asarray(iq)
+    if iq.ndim != 3 or 0 in iq.shape[1:]:
+        raise InputError(f"{name} must have the shape [frames, cells, pulses], got {list(iq.shape)}")
+    if not (iq.is_complex() if isinstance(iq, Tensor) else np.iscomplexobj(iq)):
+        raise InputError(f"{name} must hold complex samples (I + 1j * Q), got {iq.dtype}")
+    if not isinstance(iq, Tensor):
+        iq = torch.from_numpy(np.require(iq, np.complex64, ("C", "W")))
+    frames = iq.detach().to(device, torch.complex64).resolve_conj()
+    # One sum finds any NaN or infinity without a mask as large as the input.
+    if not torch.view_as_real(frames).sum().isfinite():
+        bad = (~frames.isfinite()).nonzero()
+        where = " (first in frame {}, cell {}, pulse {})".format(*bad[0].tolist()) if len(bad) else ""
+        raise InputError(f"{name} holds NaN or infinite samples{where}")
+    return frames
+
+
+def batch_size(device: torch.device, on_cpu: int) -> int:
+    """Items to process at once: few enough for a CPU's cache, or enough to fill a GPU."""
+    return max(1, on_cpu) * (1 if device.type == "cpu" else 128)
+
+
+class Stream(ABC):
+    """Judges a recording block by block. It is causal, and the results do not depend on the block sizes."""
+
+    def __init__(self, detector: "Detector", support: Tensor | None) -> None:
+        self.threshold, self.device = detector.threshold, detector.device
+        self.support = support
+        self.frames = 0
+        self._shape: tuple[int, ...] | None = None
+
+    @abstractmethod
+    def start(self, cells: int, pulses: int) -> int:
+        """Get ready for frames of this shape, and return how many must pass before one can be judged."""
+
+    @abstractmethod
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
+        """Fill in `statistic` and `doppler` `[frames, cells]`, which start as NaN. `self.frames` came before."""
+
+    def push(self, block: Samples) -> Detections:
+        """Judge the next frames, complex `[frames, cells, pulses]`."""
+        frames = as_frames(block, "iq", self.device)
+        self._check_shape(*frames.shape[1:])
+        statistic, doppler = torch.full((2, *frames.shape[:2]), torch.nan, device=self.device)
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            self.judge(frames, statistic, doppler)
+        self.frames += len(frames)
+        results = (statistic > self.threshold, statistic.clamp_(min=LEAST_STATISTIC), wrap(doppler))
+        return Detections(
+            *(each.to(block.device) if isinstance(block, Tensor) else each.cpu().numpy() for each in results)
+        )
+
+    def finish(self) -> None:
+        """Raise an `InputError` if the recording ended before any frame could be judged."""
+        if not self.frames:
+            raise InputError("iq has no frames")
+        if self.frames <= self._warm_up:
+            raise InputError(
+                f"too few frames: this detector needs more than {self._warm_up} and got {self.frames}; give a longer "
+                "recording, a target-free support, or with many range cells use ca_cfar, mti_mtd, glrt or anmf"
+            )
+
+    def _check_shape(self, cells: int, pulses: int) -> None:
+        if self._shape is None:
+            if not 4 <= pulses <= MAX_PULSES:
+                raise InputError(f"a frame must have 4 to {MAX_PULSES} pulses, got {pulses} on the last axis")
+            if self.support is not None and (
+                self.support.shape[1] not in (1, cells) or self.support.shape[2] != pulses
+            ):
+                raise InputError(
+                    f"support must have {pulses} pulses and 1 or {cells} cells like iq, got {list(self.support.shape)}"
+                )
+            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+                self._warm_up = self.start(cells, pulses)
+            self._shape = (cells, pulses)
+        if (cells, pulses) != self._shape:
+            raise InputError(
+                f"each block must have the first one's cells and pulses {self._shape}, got {cells, pulses}"
+            )
+
+
+class Detector(ABC):
+    """Decides, for each frame and range cell, whether a target is there.
+
+    Args:
+        pfa: Probability of a false alarm per cell and frame, over all Dopplers.
+    """
+
+    def __init__(self, pfa: float = 1e-6, device: str | torch.device = "cpu") -> None:
+        if isinstance(pfa, bool) or not isinstance(pfa, int | float | np.floating) or not 0 < pfa < 1:
+            raise InputError(f"pfa must be a number above 0 and below 1, got {pfa!r}")
+        self.pfa = float(pfa)
+        self.threshold = -math.log10(-math.log1p(-pfa))
+        try:
+            self.device = torch.empty(0, device=device).device
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"device {device!r} is not available: {str(error).splitlines()[0]}") from error
+
+    @abstractmethod
+    def open_stream(self, support: Tensor | None) -> Stream:
+        """A fresh stream, given checked `support`."""
+
+    @abstractmethod
+    def prepare(self, trials: Trials) -> Scorer:
+        """Adapt once to each set of Monte Carlo trials."""
+
+    def stream(self, support: Samples | None = None) -> Stream:
+        """Start a recording, adapted first to the target-free `support` `[frames, cells or 1, pulses]` if given."""
+        return self.open_stream(None if support is None else as_frames(support, "support", self.device))
+
+    def detect(self, iq: Samples, support: Samples | None = None) -> Detections:
+        """Judge a whole recording, complex `[frames, cells, pulses]`, from a fresh start."""
+        stream = self.stream(support)
+        result = stream.push(iq)
+        stream.finish()
+        return result

@@ -1,0 +1,54 @@
+"""Detectors by name."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from metaradar.detection.adaptive import Anmf, AutoregressiveFilter, Glrt
+from metaradar.detection.base import Detector
+from metaradar.detection.cfar import Cfar
+from metaradar.detection.clutter_map import ClutterMap
+from metaradar.detection.default import DefaultDetector
+from metaradar.detection.ifcmd import IfcmdDetector
+from metaradar.detection.weights import NETWORKS, load_network
+from metaradar.errors import InputError
+from metaradar.networks.default import DefaultNetwork
+
+CLASSICAL: dict[str, Callable[..., Detector]] = {
+    "ca_cfar": Cfar,
+    "go_cfar": partial(Cfar, average="go"),
+    "so_cfar": partial(Cfar, average="so"),
+    "os_cfar": partial(Cfar, average="os"),
+    "mti_mtd": partial(Cfar, canceller=2),
+    "glrt": Glrt,
+    "anmf": Anmf,
+    "clutter_map": ClutterMap,
+    "doppler_map": partial(Cfar, source="time"),
+    "ar_filter": AutoregressiveFilter,
+}
+
+
+def load_detector(
+    name: str | Path = "default", pfa: float = 1e-6, device: str | torch.device = "cpu", **options: Any
+) -> Detector:
+    """Get a detector by name, or the one trained in a run directory.
+
+    Args:
+        name: `default`, `ifcmd`, a key of `CLASSICAL`, a run directory or a model file.
+        pfa: Probability of a false alarm per range cell and frame.
+        options: Settings of that detector's class.
+    """
+    if isinstance(name, str) and name in CLASSICAL:
+        build = CLASSICAL[name]
+    elif name in NETWORKS or Path(name).exists():
+        network, calibration = load_network(name)
+        build = partial(DefaultDetector if isinstance(network, DefaultNetwork) else IfcmdDetector, network, calibration)  # type: ignore[arg-type]
+    else:
+        raise InputError(f"{name} is neither a run directory nor one of {', '.join([*NETWORKS, *CLASSICAL])}")
+    try:
+        return build(pfa=pfa, device=device, **options)
+    except TypeError as error:
+        raise InputError(f"bad setting for detector {name}: {str(error).split('() ')[-1]}") from error

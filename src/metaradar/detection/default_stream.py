@@ -1,0 +1,168 @@
+"""The default detector over time: when each cell is modelled, and from which frames."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import max_pool1d
+
+from metaradar.detection.base import LEAST_STATISTIC, Stream
+from metaradar.detection.change import ChangeMonitor
+from metaradar.detection.lasting import clean_opening, clean_recent
+from metaradar.detection.scoring import Filters, adapt_cells, score
+from metaradar.detection.support import head_for_support
+from metaradar.errors import InputError
+from metaradar.networks.siamese import ANCHOR_FRAMES
+
+if TYPE_CHECKING:
+    from metaradar.detection.default import DefaultDetector
+
+LEAST_HISTORY, FULL_HISTORY, MOST_HISTORY = 5, 25, 100
+LEAST_PULSES, MOST_PULSES = 8, 256
+# Up to this many cells, modelling all of them again costs less than finding out which need it.
+FEW_CELLS = 32
+HIT_LEVEL = 3.0
+
+
+@dataclass(frozen=True)
+class StreamSettings:
+    """Options of the default detector.
+
+    Attributes:
+        history: Frames that a cell's model is made from, once there are that many.
+        review: Frames between two checks of whether the clutter has changed.
+        neighbours: Use adjacent cells. Turn it off if the cells are not adjacent in range.
+        screen: Below a Pfa of 1e-3, show the encoder only the frames that could reach the threshold.
+        hold_targets: Keep detected targets out of the history.
+    """
+
+    history: int = 40
+    review: int = 10
+    neighbours: bool = True
+    screen: bool = True
+    hold_targets: bool = True
+
+    def __post_init__(self) -> None:
+        if not LEAST_HISTORY <= self.history <= MOST_HISTORY or not 1 <= self.review <= 1000:
+            raise InputError(f"history must be {LEAST_HISTORY} to {MOST_HISTORY} frames, and review 1 to 1000")
+
+
+class DefaultStream(Stream):
+    """Models change only at fixed frame numbers, the reviews, which is why block sizes do not matter."""
+
+    def __init__(self, detector: "DefaultDetector", support: Tensor | None) -> None:
+        super().__init__(detector, support)
+        self.detector, self.network, self.settings = detector, detector.network, detector.settings
+        self.reach = self.network.whitener.reach * self.settings.neighbours
+        self.head: torch.nn.Module = self.network.encoder.head
+        self.filters: Filters | None = None
+        self.pending: list[tuple[Tensor, Tensor, Tensor]] = []
+
+    def start(self, cells: int, pulses: int) -> int:
+        if not LEAST_PULSES <= pulses <= MOST_PULSES:
+            raise InputError(f"the default detector takes {LEAST_PULSES} to {MOST_PULSES} pulses, got {pulses}")
+        self.cell = torch.arange(cells, device=self.device)
+        self.adjacent = torch.full((cells - 1, 1), self.reach > 0, device=self.device)
+        self.screen = self.detector.screen(pulses) if cells > FEW_CELLS else 0.0
+        self.monitor = ChangeMonitor(cells, 2 * pulses, self.device)
+        self.outputs = torch.zeros(cells, 2 * pulses, device=self.device)
+        self.unsettled_until = torch.zeros_like(self.cell)
+        self.awake = torch.ones_like(self.cell, dtype=torch.bool)
+        # The history, as the blocks that arrived between reviews: `[cells, frames, pulses]` each.
+        self.history: list[Tensor] = []
+        self.anchor = torch.empty(cells, 0, pulses, dtype=torch.complex64, device=self.device)
+        if self.support is None:
+            return LEAST_HISTORY
+        if len(self.support) < LEAST_HISTORY:
+            raise InputError(f"support has too few frames: {LEAST_HISTORY} are needed, got {len(self.support)}")
+        support = self.support.transpose(0, 1)
+        self.head = head_for_support(self.network, support, self.reach, self.settings.history)
+        self.history = [support[:, -MOST_HISTORY:].expand(cells, -1, -1).clone()]
+        self.anchor = self.history[0][:, -ANCHOR_FRAMES:]
+        # Copies of one cell are not independent neighbours.
+        self._model(self.cell, MOST_HISTORY, self.reach if len(support) == cells else 0)
+        return 0
+
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
+        done = 0
+        while done < len(block):
+            frame = self.frames + done
+            # Reviews wait for the frame after them, so a recording that ends on one does not pay for it.
+            if frame and self._next_review(frame - 1) == frame:
+                self._review(frame)
+            rows = slice(done, min(len(block), self._next_review(frame) - self.frames))
+            series = torch.cat([self.anchor, block[rows].transpose(0, 1)], 1)
+            frames, self.anchor = series[:, self.anchor.shape[1] :], series[:, -ANCHOR_FRAMES:]
+            if self.filters is not None:
+                encoder = self.network.encoder
+                raw, found, outputs = score(encoder, self.head, self.filters, series, self.adjacent, self.screen)
+                statistic[rows] = torch.where(self.awake[:, None], self.detector.calibration(raw), LEAST_STATISTIC).T
+                doppler[rows] = found.T
+                self.outputs += outputs
+            self.pending.append((frames, statistic[rows].T.clone(), doppler[rows].T.clone()))
+            done = rows.stop
+
+    def _next_review(self, frame: int) -> int:
+        period = self.settings.review
+        if self.support is not None:
+            return (frame // period + 1) * period
+        if frame < FULL_HISTORY:
+            return LEAST_HISTORY if frame < LEAST_HISTORY else FULL_HISTORY
+        return frame + period - (frame - FULL_HISTORY) % period
+
+    def _review(self, frame: int) -> None:
+        frames, statistic, doppler = (torch.cat(parts, 1) for parts in zip(*self.pending, strict=True))
+        self.pending = []
+        opening = self.support is None and frame <= FULL_HISTORY
+        if self.filters is not None and self.settings.hold_targets:
+            level, settled = min(self.threshold, HIT_LEVEL), self.unsettled_until <= frame
+            wide = clean_recent(self.filters.model, frames, statistic, doppler, level, settled, frame)
+            self.unsettled_until[wide] = frame + self.settings.history
+        self.history.append(frames)
+        while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
+            del self.history[0]
+
+        if opening or len(self.cell) <= FEW_CELLS:
+            stale = self.cell
+        else:
+            changed = self.monitor.changed(self.outputs, frames.shape[1]) | (self.unsettled_until >= frame)
+            stale = self.cell[changed | (~self.awake & (frames[:, :, 0] != 0).any(1))]
+        self.outputs.zero_()
+        self._model(stale, self.settings.history, self.reach)
+        if opening and frame == FULL_HISTORY and self.reach and self.settings.hold_targets:
+            assert self.filters is not None
+            self.history = [torch.cat(self.history, 1)]
+            self._model(clean_opening(self.filters, self.history[0]), self.settings.history, self.reach)
+
+    def _model(self, cells: Tensor, frames: int, reach: int) -> None:
+        """Model `cells` from the last `frames` of their history and their neighbours'."""
+        if not len(cells):
+            return
+        wanted = torch.zeros_like(self.awake).index_fill_(0, cells, True)
+        rows = self.cell[max_pool1d(wanted[None].float(), 2 * reach + 1, 1, reach)[0] > 0]
+        history, awake = _without_silence(torch.cat([block[rows] for block in self.history], 1)[:, -frames:])
+        filters = adapt_cells(self.network.whitener, history, rows if reach else 16 * rows, reach)
+        if len(cells) == len(self.cell):
+            self.filters, self.awake = filters, awake
+        else:
+            assert self.filters is not None
+            filters, history = filters[wanted[rows]], history[wanted[rows]]
+            self.filters[cells], self.awake[cells] = filters, awake[wanted[rows]]
+        if len(self.cell) > FEW_CELLS:
+            self.monitor.restart(cells, filters, history)
+
+
+def _without_silence(history: Tensor) -> tuple[Tensor, Tensor]:
+    """Repeat a cell's live frames in place of silent ones. Also says which cells have enough live frames."""
+    live = (history != 0).any(-1)
+    count = live.sum(1, keepdim=True)
+    if live.all():
+        return history, count[:, 0] > 0
+    slot = torch.arange(history.shape[1], device=history.device)
+    source = (~live).byte().argsort(dim=1, stable=True).gather(1, (slot - len(slot)) % count.clamp(min=1))
+    awake = count[:, 0] >= min(len(slot), 2 * LEAST_HISTORY)
+    history = history.gather(1, source[..., None].expand_as(history))
+    # Noise in place of a dead cell keeps its model finite; the cell is not judged.
+    noise = torch.randn(history.shape[1:], dtype=history.dtype, generator=Generator().manual_seed(0))
+    return torch.where(count[..., None] > 0, history, noise.to(history.device)), awake

@@ -1,0 +1,167 @@
+"""IfCMD as published: fine-tune on each cell's support, then compare frames with a target-free anchor."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from metaradar.detection.base import Detector, Scorer, Stream
+from metaradar.detection.predictive import predictive_frames
+from metaradar.detection.support_set import make_episode
+from metaradar.detection.thresholds import Curve
+from metaradar.errors import InputError
+from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.simulation.radar import power
+from metaradar.simulation.trials import Trials, middle_cells
+
+LEAST_SUPPORT, MOST_SUPPORT = 5, 100
+
+
+@dataclass
+class TunedCell:
+    """One cell's fine-tuned encoder and anchor. `curve` maps the log of `distance` to the statistic."""
+
+    network: IfcmdNetwork
+    encoder: nn.Module
+    scale: Tensor
+    anchor: Tensor
+    curve: Curve | None = None
+
+    def distance(self, now: Tensor, before: Tensor) -> Tensor:
+        """One minus the cosine similarity to the anchor, for frames `[frames, 3, pulses]`."""
+        return self.distance_of(self.encoder(self.network.features(now, before, self.scale)))
+
+    def distance_of(self, embeddings: Tensor) -> Tensor:
+        return (normalize(embeddings, dim=-1) - self.anchor).square().sum(-1) / 2
+
+
+def tune_cell(network: IfcmdNetwork, support: Tensor, generator: Generator, anchor: str = "mean") -> TunedCell:
+    """Fine-tune on target-free `support` `[frames, 3, pulses]`."""
+    scale = network.scale(support)
+    encoder = network.fine_tuned(*make_episode(network, support, scale, generator), first_order=True)[0]  # type: ignore[index]
+    embeddings = normalize(encoder(network.features(support[1:], support[:-1], scale)), dim=-1)
+    return TunedCell(
+        network, encoder, scale, normalize(embeddings.mean(0), dim=0) if anchor == "mean" else embeddings[-1]
+    )
+
+
+class IfcmdDetector(Detector):
+    """Adapts once per recording, on its opening frames or on the support.
+
+    Args:
+        calibration: Maps the Gaussian fit's statistic to the one counted in the training clutter.
+        shots: Opening frames that form the support set.
+        anchor: `mean` of the support's embeddings, or a `single` one as in the paper.
+        threshold: `tail` sets each cell's threshold from frames drawn like its support. `gaussian` is the paper's
+            fit, which does not hold its Pfa.
+        draws: Frames drawn for `tail`.
+    """
+
+    def __init__(
+        self,
+        network: IfcmdNetwork,
+        calibration: Curve,
+        shots: int = 25,
+        anchor: str = "mean",
+        threshold: str = "tail",
+        draws: int = 4096,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        if anchor not in ("mean", "single") or threshold not in ("tail", "gaussian"):
+            raise InputError("anchor must be mean or single, and threshold tail or gaussian")
+        if not LEAST_SUPPORT <= shots <= MOST_SUPPORT or draws < 1024:
+            raise InputError(f"shots must be {LEAST_SUPPORT} to {MOST_SUPPORT}, and draws at least 1024")
+        self.network, self.calibration = network.to(self.device), calibration
+        self.shots, self.anchor, self.gaussian, self.draws = shots, anchor, threshold == "gaussian", draws
+
+    def real_pfa(self) -> float:
+        """The rate that the Gaussian fit's threshold gave in the training clutter."""
+        return 10 ** -float(self.calibration(torch.tensor(self.threshold)))
+
+    def tune(self, support: Tensor, seed: int) -> TunedCell:
+        if support.shape[-1] > self.network.bins:
+            raise InputError(f"these IfCMD weights take at most {self.network.bins} pulses, got {support.shape[-1]}")
+        generator = torch.Generator(self.device).manual_seed(seed)
+        cell = tune_cell(self.network, support, generator, self.anchor)
+        if not self.gaussian:
+            now, before, log_weight = predictive_frames(support, self.draws, generator)
+            cell.curve = _tail_curve(cell.distance(now, before), log_weight)
+        return cell
+
+    def statistic(self, cell: TunedCell, now: Tensor, before: Tensor) -> Tensor:
+        distance = cell.distance(now, before)
+        if cell.curve is None:
+            return gaussian_statistic(self.network, distance)
+        return cell.curve(distance.clamp(min=1e-12).log())
+
+    def open_stream(self, support: Tensor | None) -> Stream:
+        return IfcmdStream(self, support)
+
+    def prepare(self, trials: Trials) -> Scorer:
+        history, tests = middle_cells(trials.history, 1)[:, -self.shots :], middle_cells(trials.tests, 1)
+        cells = [self.tune(support, seed) for seed, support in enumerate(history)]
+        before = torch.cat([history[:, -1:], tests[:, :-1]], 1)
+
+        def score(echo: Tensor | None) -> Tensor:
+            now = tests if echo is None else tests + middle_cells(echo, 1)
+            return torch.stack([self.statistic(*each) for each in zip(cells, now, before, strict=True)])
+
+        return score
+
+
+def gaussian_statistic(network: IfcmdNetwork, distance: Tensor) -> Tensor:
+    """Minus log10 of the Pfa that the paper's Gaussian fit promises."""
+    mean, deviation = network.gaussian_fit
+    return -torch.special.log_ndtr((1 - distance - mean) / deviation) / math.log(10)
+
+
+def _tail_curve(distance: Tensor, log_weight: Tensor) -> Curve:
+    """From weighted target-free draws, the map from log distance to minus log10 of its tail probability."""
+    distance, order = distance.nan_to_num(0).clamp(min=1e-12).sort(descending=True)
+    weight = log_weight[order].double().softmax(0)
+    level = -(weight.cumsum(0) - weight / 2).log10()
+    ranks = (torch.logspace(math.log10(0.9), math.log10(8 / len(distance)), 12) * len(distance)).long()
+    # The ramp keeps the knots apart in a silent cell, whose draws are all alike.
+    return Curve(distance[ranks].double().log() + torch.linspace(0, 1e-4, 12, device=distance.device), level[ranks])
+
+
+class IfcmdStream(Stream):
+    def __init__(self, detector: IfcmdDetector, support: Tensor | None) -> None:
+        super().__init__(detector, support)
+        self.detector = detector
+        self.cells: list[TunedCell] = []
+
+    def start(self, cells: int, pulses: int) -> int:
+        self.past = torch.empty(0, cells + 2, pulses, dtype=torch.complex64, device=self.device)
+        if self.support is None:
+            return self.detector.shots
+        if len(self.support) < LEAST_SUPPORT:
+            raise InputError(f"support has too few frames: IfCMD needs {LEAST_SUPPORT}, got {len(self.support)}")
+        self._tune(pad(self.support[-MOST_SUPPORT:].expand(-1, cells, -1), (0, 0, 1, 1)))
+        return 0
+
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
+        block, first = pad(block, (0, 0, 1, 1)), 0
+        if not self.cells:
+            first = self.detector.shots - len(self.past)
+            self.past = torch.cat([self.past, block[:first]])
+            if len(self.past) == self.detector.shots:
+                self._tune(self.past)
+        if len(block) <= first:
+            return
+        series, self.past = torch.cat([self.past, block[first:]]), block[-1:]
+        for index, cell in enumerate(self.cells):
+            near = series[:, index : index + 3]
+            statistic[first:, index] = self.detector.statistic(cell, near[1:], near[:-1])
+        # The similarity says nothing about Doppler: report the bin that most exceeds the support's.
+        bins = self.detector.network.bins
+        doppler[first:] = (power(torch.fft.fft(block[first:, 1:-1], bins)) / self.usual).argmax(-1) / bins
+
+    def _tune(self, support: Tensor) -> None:
+        self.cells = [self.detector.tune(support[:, cell : cell + 3], cell) for cell in range(support.shape[1] - 2)]
+        self.usual = power(torch.fft.fft(support[:, 1:-1], self.detector.network.bins)).mean(0)
+        self.past = support[-1:]

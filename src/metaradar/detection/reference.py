@@ -1,0 +1,179 @@
+"""Detectors that compare a cell with reference samples: other range cells, or its own earlier frames."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from metaradar.detection.base import Detector, Scorer, Stream, batch_size
+from metaradar.detection.thresholds import Curve, searched_statistic
+from metaradar.errors import InputError
+from metaradar.simulation.radar import doppler_grid
+from metaradar.simulation.trials import Trials, middle_cells
+
+MAX_SUPPORT_FRAMES = 1024
+
+
+def reference_cells(cells: int, count: int, guard: int, device: torch.device) -> Tensor:
+    """Indices `[cells, count]`, in rising order. Near the ends the window slides inward and keeps its size."""
+    cell = torch.arange(cells, device=device)[:, None]
+    below = (cell - guard).clamp(0, count // 2).maximum(count - (cells - 1 - cell - guard).clamp(min=0))
+    slot = torch.arange(count, device=device) - below
+    return cell + torch.where(slot < 0, slot - guard, slot + guard + 1)
+
+
+class ReferenceDetector(Detector):
+    """A ratio for each Doppler whose distribution without a target is known.
+
+    Args:
+        references: Number of reference cells or frames; by default the detector's usual number.
+        guard: Cells left out on each side of the cell under test.
+        source: `range` takes the references from other cells, or from earlier frames if there are too few cells.
+            `time` always takes earlier frames. A support, if given, replaces either.
+        oversampling: Dopplers searched per Doppler bin.
+        doppler: Test only this normalised Doppler.
+    """
+
+    def __init__(
+        self,
+        references: int | None = None,
+        guard: int = 2,
+        source: str = "range",
+        oversampling: int = 4,
+        doppler: float | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        if source not in ("range", "time"):
+            raise InputError(f"source must be range or time, got {source!r}")
+        if guard < 0 or not 1 <= oversampling <= 64:
+            raise InputError(f"guard must be 0 or more and oversampling 1 to 64, got {guard} and {oversampling}")
+        self.references, self.guard, self.source = references, guard, source
+        self.oversampling, self.doppler = oversampling, doppler
+        self._curves: dict[tuple[int, int], Curve] = {}
+
+    @abstractmethod
+    def reference_counts(self, pulses: int) -> tuple[int, int]:
+        """The least and the usual number of references."""
+
+    @abstractmethod
+    def fit(self, reference: Tensor) -> Any:
+        """Whatever `ratios` needs of the references `[..., count, pulses]`."""
+
+    @abstractmethod
+    def ratios(self, fitted: Any, frames: Tensor) -> Tensor:
+        """`[..., tests, dopplers]` for frames `[..., tests, pulses]`; NaN where the references are silent."""
+
+    @abstractmethod
+    def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
+        """Minus the log of the chance that the ratio of one Doppler exceeds these values without a target."""
+
+    def overlap(self, pulses: int) -> float:
+        """Correlation of adjacent Dopplers' filter outputs in white noise."""
+        return float(np.sinc(1 / self.oversampling) / np.sinc(1 / (self.oversampling * pulses)))
+
+    def dopplers(self, pulses: int) -> Tensor:
+        if self.doppler is None:
+            return doppler_grid(self.oversampling * pulses, self.device)
+        return torch.tensor([self.doppler], dtype=torch.float64, device=self.device)
+
+    def indexed_ratios(self, samples: Tensor, index: Tensor) -> Tensor:
+        """Test the last `len(index)` rows of `[rows, batch, pulses]` against the rows that `index` lists for each."""
+        tested, (rows, count) = samples[-len(index) :], index.shape
+        step = batch_size(self.device, 2**17 // (count * samples.shape[2]))
+        row, column = torch.meshgrid(*(torch.arange(n, device=self.device) for n in tested.shape[:2]), indexing="ij")
+        parts = [
+            self.ratios(self.fit(samples[index[r], c[:, None]]), tested[r, c, None])[:, 0]
+            for r, c in zip(row.flatten().split(step), column.flatten().split(step), strict=True)
+        ]
+        return torch.cat(parts).unflatten(0, (rows, -1))
+
+    def peak(self, ratios: Tensor, count: int, pulses: int) -> tuple[Tensor, Tensor]:
+        """The statistic and Doppler of the largest of `[..., dopplers]` ratios."""
+        dopplers = self.dopplers(pulses).float()
+        if (count, pulses) not in self._curves:
+            self._curves[count, pulses] = searched_statistic(
+                lambda ratio: self.evidence(ratio, count, pulses), len(dopplers), self.overlap(pulses)
+            )
+        ratio, index = ratios.max(-1)
+        ratio = ratio.float().nan_to_num(0, posinf=0).clamp(min=1e-30)
+        return self._curves[count, pulses](ratio.log()), dopplers[index]
+
+    def wanted_references(self, pulses: int) -> int:
+        least, usual = self.reference_counts(pulses)
+        if self.references is not None and self.references < least:
+            raise InputError(f"references must be at least {least} for {pulses} pulses, got {self.references}")
+        return self.references or usual
+
+    def open_stream(self, support: Tensor | None) -> Stream:
+        return ReferenceStream(self, support)
+
+    def prepare(self, trials: Trials) -> Scorer:
+        frames, pulses = middle_cells(trials.tests, 0)[:, :, 0], trials.tests.shape[-1]
+        count = self.wanted_references(pulses)
+        if self.source == "time":
+            reference = middle_cells(trials.history, 0)[:, -count:, 0]
+        else:
+            reference = torch.cat([trials.reference[:, :count:2], trials.reference[:, 1:count:2]], 1)
+        fitted = self.fit(reference)
+
+        def score(echo: Tensor | None) -> Tensor:
+            ratios = self.ratios(fitted, frames if echo is None else frames + middle_cells(echo, 0)[:, :, 0])
+            return self.peak(ratios, reference.shape[1], pulses)[0]
+
+        return score
+
+
+class ReferenceStream(Stream):
+    def __init__(self, detector: ReferenceDetector, support: Tensor | None) -> None:
+        super().__init__(detector, support)
+        self.detector = detector
+        self.index: Tensor | None = None
+
+    def start(self, cells: int, pulses: int) -> int:
+        detector = self.detector
+        least, self.count = detector.reference_counts(pulses)[0], detector.wanted_references(pulses)
+        room = (cells - 2 * detector.guard - 1) // 2 * 2
+        if self.support is not None:
+            self.support = self.support[-MAX_SUPPORT_FRAMES:]
+            self.count = len(self.support)
+            if self.count < least:
+                raise InputError(f"support has too few frames: this detector needs {least}, got {self.count}")
+        elif detector.source == "range" and room >= least:
+            self.count = min(self.count, room)
+            self.index = reference_cells(cells, self.count, detector.guard, self.device)
+        else:
+            self.past = torch.empty(0, cells, pulses, dtype=torch.complex64, device=self.device)
+            return self.count
+        return 0
+
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
+        _, cells, pulses = block.shape
+        step = batch_size(self.device, 2**17 // (cells * pulses))
+        for first in range(0, len(block), step):
+            frames = block[first : first + step]
+            if self.support is not None:
+                ratios = self.detector.ratios(self._fitted_support, frames.transpose(0, 1)).transpose(0, 1)
+            elif self.index is not None:
+                ratios = self.detector.indexed_ratios(frames.transpose(0, 1), self.index).transpose(0, 1)
+            else:
+                ratios = self._time_ratios(frames)
+            if len(ratios):
+                judged = slice(first + len(frames) - len(ratios), first + len(frames))
+                statistic[judged], doppler[judged] = self.detector.peak(ratios, self.count, pulses)
+
+    @cached_property
+    def _fitted_support(self) -> Any:
+        assert self.support is not None
+        return self.detector.fit(self.support.transpose(0, 1))
+
+    def _time_ratios(self, frames: Tensor) -> Tensor:
+        series = torch.cat([self.past, frames])
+        self.past = series[-self.count :]
+        if len(series) <= self.count:
+            return frames[:0]
+        index = torch.arange(len(series) - 1, device=self.device).unfold(0, self.count, 1)
+        return self.detector.indexed_ratios(series, index)

@@ -1,0 +1,216 @@
+"""The default detector's statistic: screen every frame with a filter bank, show the promising ones to the encoder."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool1d, pad
+
+from metaradar.detection.base import LEAST_STATISTIC, batch_size
+from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, innovation, white_arc
+from metaradar.networks.siamese import ANCHOR_FRAMES, SiameseEncoder, Tail, look
+from metaradar.simulation.radar import power, wrap
+
+# The screen keeps every second Doppler of the model's grid.
+STRIDE = 2
+# Extra share of the false alarms spent on each Doppler in the hard zone, where a decibel costs the most target power.
+HARD_ZONE_BONUS = 2.0
+# False alarms spent on a target shared with one given neighbour, relative to those spent on point targets.
+PAIR_SHARE = 0.2
+# The screen passes a cell whose evidence is at least this part of what a detection takes.
+SCREEN_PART = 0.55
+# A frame whose other Dopplers hold more than this many times their usual energy is judged against that energy.
+BROADBAND = 3.0
+LEAST_CARRY = 0.25
+
+
+@dataclass
+class Filters:
+    """A `CellModel` with what the screen derives from it.
+
+    Attributes:
+        bank: `[cells, 2 * pulses, 2 * dopplers]`, real: takes interleaved samples to all I outputs, then all Q.
+        boost: `[cells, dopplers]`, turns output power into the most evidence that the encoder is likely to see in it.
+        allowance: `[cells, grid]`, log of each Doppler's share of the false alarms.
+    """
+
+    model: CellModel
+    bank: Tensor
+    boost: Tensor
+    allowance: Tensor
+
+    @classmethod
+    def of(cls, model: CellModel) -> "Filters":
+        cells, pulses = model.carrier.shape
+        whitening = model.whitening.to(torch.complex128)
+        bank = torch.fft.fft(whitening.mT @ whitening.conj(), OVERSAMPLING // STRIDE * pulses)
+        bank = bank.to(torch.complex64) * model.gain[:, None, ::STRIDE].rsqrt() * model.carrier[..., None]
+        rows = torch.stack([bank.real, bank.imag, -bank.imag, bank.real], 2).view(cells, 2 * pulses, -1)
+        share = 1 + HARD_ZONE_BONUS * model.hard_zone()
+        boost = (2 * model.swing - model.level)[:, ::STRIDE].exp()
+        return cls(model, rows, boost, (share / share.mean(1, keepdim=True)).log())
+
+    def __getitem__(self, cells: Tensor | slice) -> "Filters":
+        return Filters(self.model[cells], self.bank[cells], self.boost[cells], self.allowance[cells])
+
+    def __setitem__(self, cells: Tensor | slice, other: "Filters") -> None:
+        self.model[cells], self.bank[cells] = other.model, other.bank
+        self.boost[cells], self.allowance[cells] = other.boost, other.allowance
+
+
+def bank_outputs(bank: Tensor, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """I, Q and power `[cells, frames, dopplers]` of frames `[cells, frames, pulses]`."""
+    in_phase, quadrature = (torch.view_as_real(frames).flatten(-2) @ bank).chunk(2, -1)
+    return in_phase, quadrature, in_phase.square().addcmul_(quadrature, quadrature)
+
+
+def _screen(filters: Filters, before: Tensor, now: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Optimistic evidence and its grid index `[cells, frames]`, and output power summed over the frames."""
+    carry = filters.model.carry[:, None, ::STRIDE]
+    predicted = power(carry).amax((1, 2)) > LEAST_CARRY**2
+    step = batch_size(now.device, 2**18 // (now.shape[1] * filters.bank.shape[2]))
+    parts = []
+    for first in range(0, len(now), step):
+        cells = slice(first, first + step)
+        bank = filters.bank[cells]
+        in_phase, quadrature, outputs = bank_outputs(bank, now[cells])
+        total = outputs.sum(1)
+        (some,) = predicted[cells].nonzero(as_tuple=True)
+        if len(some):
+            previous = torch.complex(*bank_outputs(bank[some], before[cells][some])[:2])
+            outputs[some] = innovation(torch.complex(in_phase[some], quadrature[some]), previous, carry[cells][some])[0]
+        parts.append((*_largest(outputs.mul_(filters.boost[cells, None])), total))
+    evidence, index, total = (torch.cat(each) for each in zip(*parts, strict=True))
+    return evidence, index * STRIDE, total
+
+
+def _largest(values: Tensor) -> tuple[Tensor, Tensor]:
+    """`values.max(-1)` for non-negative float32, in place, several times faster: the index rides in the lowest bits."""
+    mask = (1 << (values.shape[-1] - 1).bit_length()) - 1
+    index = torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
+    largest = values.view(torch.int32).bitwise_and_(~mask).bitwise_or_(index).amax(-1)
+    return largest.view(torch.float32), (largest & mask).long()
+
+
+def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:
+    """Where parabolas through the log of `outputs` `[cells, grid]` peak, near grid points `[cells, peaks]`."""
+    grid = outputs.shape[1]
+    left, middle, right = (outputs.gather(1, (index + step) % grid).log() for step in (-1, 0, 1))
+    return (index + ((right - left) / (4 * middle - 2 * (left + right))).nan_to_num(0).clamp(-0.5, 0.5)) / grid
+
+
+def _candidates(model: CellModel, white: Tensor) -> Tensor:
+    """Dopplers `[cells, 2]`: the peak that stands highest over the history, and over the frame around it."""
+    grid = model.gain.shape[-1]
+    before, now = (model.correlate(white[:, -2:]) * model.gain[:, None].rsqrt()).unbind(1)
+    outputs = innovation(now, before, model.carry)[0] + 1e-20
+    reach = min(4 * OVERSAMPLING, grid // 2 - 1)
+    around = avg_pool1d(pad(outputs[:, None], (reach, reach), "circular"), 2 * reach + 1, 1)[:, 0]
+    peaks = outputs * ((outputs >= outputs.roll(1, 1)) & (outputs >= outputs.roll(-1, 1)))
+    highest = (peaks * (-model.level).exp()).argmax(1, keepdim=True)
+    index = torch.cat([highest, (peaks / around).scatter(1, highest, 0).argmax(1, keepdim=True)], 1)
+    doppler = peak_dopplers(outputs, index)
+    # Beside a narrow line the peak is sharper than the grid, and the parabola can lead away from it.
+    target = model.whitened_target(doppler)
+    before, now = (target.conj() @ white[:, -2:].mT * power(target).sum(-1, keepdim=True).rsqrt()).unbind(-1)
+    refined = innovation(now, before, at_doppler(model.carry, doppler))[0]
+    return torch.where(refined >= 0.99 * outputs.gather(1, index), doppler, index / grid)
+
+
+def examine(encoder: SiameseEncoder, head: nn.Module, filters: Filters, cell: Tensor, frames: Tensor) -> Tensor:
+    """Evidence, Doppler and allowance `[3, rows]` of the last of `frames` `[rows, ANCHOR_FRAMES + 1, pulses]`."""
+    model = filters.model[cell]
+    white = model.whiten(frames)
+    doppler = _candidates(model, white)
+    seen = look(model, white, doppler)
+    tail = Tail.from_head(head(encoder(seen)[0]))
+    rest = (power(white[:, -1]).sum(-1, keepdim=True) - seen.output_power) / (white.shape[-1] - 1)
+    # Dropouts, clipping and interference spread over all Dopplers, further than any training clutter does.
+    tail.level = torch.where(rest > BROADBAND, tail.level.maximum((rest / BROADBAND).log()), tail.level)
+    evidence = tail.evidence(seen.output_power).nan_to_num(0)
+    allowance = at_doppler(filters.allowance[cell], doppler)
+    best = (evidence + allowance).argmax(1, keepdim=True)
+    return torch.stack([each.gather(1, best)[:, 0] for each in (evidence, doppler + model.centre[:, None], allowance)])
+
+
+def pool(evidence: Tensor, doppler: Tensor, adjacent: Tensor, pulses: int) -> Tensor:
+    """Evidence `[cells, frames]` for a point target or for one shared with the next cell, whichever is greater.
+
+    Args:
+        adjacent: `[cells - 1, 1]`, whether each cell borders on the next.
+    """
+    low, high = evidence[:-1], evidence[1:]
+    total = (low + high).clamp(min=1)
+    # Both cells' peaks must move to one Doppler, down the parabolas around them.
+    joint = total - low * high / total * (white_arc(pulses) * wrap(doppler[1:] - doppler[:-1])).square()
+    pair = (joint - total.log() + math.log(PAIR_SHARE)) * adjacent
+    pooled = evidence.clone()
+    # A cell does not share in a neighbour's much stronger target.
+    pooled[:-1] = pooled[:-1].maximum(pair * (high < 4 * low))
+    pooled[1:] = pooled[1:].maximum(pair * (low < 4 * high))
+    return pooled
+
+
+def rice_statistic(evidence: Tensor, allowance: Tensor | float, pulses: int) -> Tensor:
+    """Minus log10 of the number of Dopplers at which a target-free frame reaches this evidence."""
+    crossings = (evidence.clamp(min=1) / math.pi).log() / 2 + math.log(white_arc(pulses))
+    return ((evidence + allowance - crossings) / math.log(10)).clamp(min=LEAST_STATISTIC)
+
+
+def screen_level(threshold: float, pulses: int) -> float:
+    """The evidence that a frame needs in the screen for a detection at `threshold` to be possible."""
+    needed = threshold * math.log(10) + math.log(white_arc(pulses))
+    return SCREEN_PART * (needed + math.log(max(needed, 1) / math.pi) / 2)
+
+
+def score(
+    encoder: SiameseEncoder,
+    head: nn.Module,
+    filters: Filters,
+    series: Tensor,
+    adjacent: Tensor,
+    screen: Tensor | float,
+    echo: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Judge all but the first `ANCHOR_FRAMES` of `series` `[cells, frames, pulses]`.
+
+    Args:
+        screen: Frames with less evidence than this, per cell `[cells, 1]` or for all, keep the screen's statistic.
+        echo: Added to each judged frame, and absent from the frames before it.
+
+    Returns:
+        The statistic before calibration and the Doppler, `[cells, frames]`, and the summed output powers.
+    """
+    pulses = series.shape[-1]
+    now = series[:, ANCHOR_FRAMES:] if echo is None else series[:, ANCHOR_FRAMES:] + echo
+    evidence, index, outputs = _screen(filters, series[:, ANCHOR_FRAMES - 1 : -1], now)
+    evidence = evidence.nan_to_num(0, posinf=1e30)
+    doppler = index / (OVERSAMPLING * pulses) + filters.model.centre[:, None]
+    allowance = filters.allowance.gather(1, index)
+    # The screen's Dopplers are too coarse to say whether two cells agree, so it assumes that near ones do.
+    near = adjacent & (wrap(doppler.diff(dim=0)).abs() < 1 / pulses)
+    cell, frame = (pool(evidence, torch.zeros_like(doppler), near, pulses) >= screen).nonzero(as_tuple=True)
+    step = batch_size(series.device, 2**14 // pulses)
+    window = torch.arange(ANCHOR_FRAMES + 1, device=series.device)
+    for cells, frames in zip(cell.split(step), frame.split(step), strict=True) if len(cell) else ():
+        samples = series[cells[:, None], frames[:, None] + window]
+        samples[:, -1] = now[cells, frames]
+        found = examine(encoder, head, filters, cells, samples)
+        evidence[cells, frames], doppler[cells, frames], allowance[cells, frames] = found
+    return rice_statistic(pool(evidence, doppler, adjacent, pulses), allowance, pulses), doppler, outputs
+
+
+def adapt_cells(whitener: nn.Module, history: Tensor, position: Tensor, reach: int) -> Filters:
+    """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it."""
+    step = max(4 * reach, batch_size(history.device, 2**18 // history.shape[-1] ** 2))
+    filters = None
+    for first in range(0, len(history), step):
+        rows = slice(max(0, first - 2 * reach), first + step + 2 * reach)
+        part = Filters.of(whitener(history[rows], position[rows])[0][first - rows.start :][:step])
+        if len(history) <= step:
+            return part
+        filters = filters or part[torch.zeros_like(position)]
+        filters[first : first + step] = part
+    assert filters is not None
+    return filters

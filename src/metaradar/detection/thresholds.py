@@ -1,0 +1,62 @@
+"""Turning a detector's raw output into its false-alarm rate."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+LOG_RATIOS = np.linspace(-12, 24, 36 * 32 + 1)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A rising, piecewise linear function, continued straight beyond its ends."""
+
+    x: Tensor
+    y: Tensor
+
+    def __call__(self, values: Tensor) -> Tensor:
+        x, y = self.x.to(values), self.y.to(values)
+        index = (torch.bucketize(values.contiguous(), x) - 1).clamp(0, len(x) - 2)
+        return y[index] + (values - x[index]) * (y.diff() / x.diff())[index]
+
+    def inverse(self) -> "Curve":
+        return Curve(self.y, self.x)
+
+
+def searched_statistic(evidence: Callable[[np.ndarray], np.ndarray], dopplers: int, overlap: float) -> Curve:
+    """Map the log of the largest ratio over `dopplers` filters to minus log10 of its false-alarm rate.
+
+    Args:
+        evidence: Minus the log of the chance that one filter's ratio exceeds a value.
+        overlap: Magnitude of the correlation between adjacent filters' outputs.
+    """
+    ratio = np.exp(LOG_RATIOS)
+    with np.errstate(all="ignore"):
+        single = evidence(ratio)
+    known = np.isfinite(single)
+    # Rice's count of independent chances on a fine grid, which levels off at one per filter on a coarse one.
+    gaussian = ratio * single[0] / ratio[0]
+    chances = np.maximum(1, dopplers * special.erf(math.acos(min(overlap, 1)) * np.sqrt(gaussian) / 2))
+    # Below the peak of the expected count, the statistic should still rise with the ratio.
+    statistic = np.minimum.accumulate(((single - np.log(chances))[known] - 1e-3 * LOG_RATIOS[known])[::-1])[::-1]
+    statistic = (statistic + 1e-3 * LOG_RATIOS[known]) / math.log(10)
+    return Curve(torch.tensor(LOG_RATIOS[known]), torch.tensor(statistic))
+
+
+def counted_curve(largest: Tensor, trials: int, least_count: int = 100) -> Curve:
+    """Map a statistic to minus log10 of its counted false-alarm rate.
+
+    Args:
+        largest: In falling order, at least the top third of the statistic in `trials` target-free trials.
+
+    Beyond the rate that `least_count` trials still reach, the statistic keeps its own slope.
+    """
+    levels = torch.arange(0.5, max(1.01, math.log10(trials / least_count) + 1e-9), 0.5, dtype=torch.float64)
+    x = largest.double().cpu()[(trials * 10**-levels).long()]
+    y = -(-(-(10**-levels)).log1p()).log10()
+    return Curve(torch.cat([x[:1] - 1, x, x[-1:] + 1]), torch.cat([y[:1] - 1, y, y[-1:] + 1]))

@@ -1,0 +1,39 @@
+"""Storing and finding the learned detectors' weights."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from metaradar.detection.thresholds import Curve
+from metaradar.errors import InputError
+from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.networks.storage import StoredModel, load_model, save_model
+
+MODEL_FILE = "detector.safetensors"
+NETWORKS = {"default": DefaultNetwork, "ifcmd": IfcmdNetwork}
+Network = DefaultNetwork | IfcmdNetwork
+
+
+def save_network(path: Path, network: Network, calibration: Curve) -> None:
+    kind = next(name for name, cls in NETWORKS.items() if isinstance(network, cls))
+    tensors = network.state_dict() | {"calibration.x": calibration.x, "calibration.y": calibration.y}
+    save_model(path, StoredModel(kind, network.settings, tensors))
+
+
+def load_network(source: str | Path) -> tuple[Network, Curve]:
+    """Load shipped weights by name, or a run directory's, or a model file."""
+    path = Path(str(files("metaradar") / "weights" / f"{source}.safetensors") if source in NETWORKS else source)
+    if path.is_dir():
+        path = path / "model" / MODEL_FILE
+        if not path.is_file():
+            raise InputError(f"{source} holds no trained detector: model/{MODEL_FILE} is missing")
+    stored = load_model(path)
+    if stored.kind not in NETWORKS:
+        raise InputError(f"{path} holds a {stored.kind} model, not a detector")
+    try:
+        network: Network = NETWORKS[stored.kind](**stored.settings)
+        calibration = Curve(stored.tensors.pop("calibration.x"), stored.tensors.pop("calibration.y"))
+        network.load_state_dict(stored.tensors)
+    except (TypeError, KeyError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged: its weights do not match its settings") from error
+    return network.eval(), calibration

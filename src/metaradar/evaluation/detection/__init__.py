@@ -1,0 +1,1 @@
+"""Monte Carlo benchmarks of the detectors."""

@@ -1,0 +1,132 @@
+"""Monte Carlo trials in chunks: the same samples for every detector, shared out among the ranks."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Generator, Tensor
+
+from metaradar.detection.base import Detector, Scorer, batch_size
+from metaradar.errors import InputError
+from metaradar.evaluation.detection.counting import Tally, rate_interval
+from metaradar.evaluation.section import Context
+from metaradar.simulation.clutter import ClutterModel, background_power
+from metaradar.simulation.draws import phasors
+from metaradar.simulation.radar import Radar, steering
+from metaradar.simulation.trials import Trials, draw_trials
+
+MAX_TRIALS, MAX_TESTS, MAX_PD_TRIALS = 10**9, 10**4, 10**5
+# Sets enough for an interval over them, and to average over the luck of the history.
+PFA_SETS, PD_TESTS = 400, 50
+
+
+@dataclass(frozen=True)
+class Case:
+    """What surrounds the tested cell.
+
+    Attributes:
+        beyond: The clutter of all cells above the tested one, if it stands at an edge.
+        split: Whether half of a target's power is in the next cell.
+    """
+
+    name: str
+    clutter: ClutterModel
+    radar: Radar = field(default_factory=Radar)
+    history: int = 25
+    beyond: ClutterModel | None = None
+    split: bool = False
+
+
+def _chunks(
+    case: Case, purpose: str, sets: int, tests: int, context: Context
+) -> Iterator[tuple[int, Trials, Generator]]:
+    """This rank's share of the sets. Chunks are seeded by their number, so the ranks' sum is one process's result."""
+    step = max(1, batch_size(context.device, 2**19) // (case.radar.pulses * (tests + 4 * case.history)))
+    step = min(step, batch_size(context.device, 2**16 // case.radar.pulses**2) * 4, 2048)
+    for first in range(0, sets, step)[context.rank :: context.world_size]:
+        key = (zlib.crc32(f"{purpose} {case.name}".encode()), first)
+        seed = int(np.random.SeedSequence(context.seed, spawn_key=key).generate_state(1, np.uint64)[0])
+        generator = Generator(context.device).manual_seed(seed)
+        count = min(step, sets - first)
+        yield (
+            first,
+            draw_trials(case.clutter, case.radar, generator, count, tests, case.history, case.beyond),
+            generator,
+        )
+
+
+@torch.no_grad()
+def count_false_alarms(
+    detectors: Mapping[str, Detector], case: Case, trials: float, context: Context
+) -> dict[str, Tally]:
+    """Run at least `trials` target-free trials."""
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"the number of trials must be 1 to {MAX_TRIALS:.0e}, got {trials:g}")
+    tests = min(MAX_TESTS, max(PD_TESTS, math.ceil(trials / PFA_SETS)))
+    sets = math.ceil(trials / tests)
+    tallies = {name: Tally.empty(sets) for name in detectors}
+    for first, chunk, _ in _chunks(case, "false alarms", sets, tests, context):
+        for name, detector in detectors.items():
+            tallies[name].add(detector.prepare(chunk)(None), detector.threshold, first)
+    ranks = context.gather(tallies)
+    return {name: reduce(add, (rank[name] for rank in ranks)) for name in detectors}
+
+
+class TargetTrials:
+    """Trials to which a Swerling 0 target of any Doppler and strength can be added, each adapted to only once."""
+
+    @torch.no_grad()
+    def __init__(self, detectors: Mapping[str, Detector], case: Case, trials: float, context: Context) -> None:
+        if not 1 <= trials <= MAX_PD_TRIALS:
+            raise InputError(f"the number of trials per PD must be 1 to {MAX_PD_TRIALS:.0e}, got {trials:g}")
+        self.case, self.context = case, context
+        self.background = background_power(case.clutter, case.radar)
+        shares = torch.tensor([0, 0.5, 0.5] if case.split else [0, 1, 0], device=context.device).sqrt()
+        self.chunks: list[tuple[dict[str, Scorer], Tensor]] = []
+        for _, chunk, generator in _chunks(case, "targets", math.ceil(trials / PD_TESTS), PD_TESTS, context):
+            scorers = {name: detector.prepare(chunk) for name, detector in detectors.items()}
+            self.chunks.append((scorers, (phasors(generator, *chunk.tests.shape[:3]) * shares)[..., None]))
+
+    @torch.no_grad()
+    def pd(self, name: str, threshold: float, doppler: float, scnr_db: float) -> tuple[float, float, float]:
+        """The probability of detection and its 95% interval."""
+        tone = steering(torch.tensor(doppler, dtype=torch.float64), self.case.radar.pulses)
+        echo = (tone * math.sqrt(self.background * 10 ** (scnr_db / 10))).to(self.context.device, torch.complex64)
+        counts = [(scorers[name](amplitude * echo) > threshold).sum(1).tolist() for scorers, amplitude in self.chunks]
+        ranks = self.context.gather([count for chunk in counts for count in chunk])
+        return rate_interval(np.array([count for rank in ranks for count in rank]), PD_TESTS)
+
+
+def needed_scnr_db(
+    pd_at: Callable[[float], tuple[float, float, float]], start_db: float, wanted: float = 0.8, reach_db: float = 70
+) -> tuple[float, float]:
+    """The SCNR at which PD reaches `wanted`, and the half-width of its 95% interval. Infinite if it never does."""
+    goal = special.ndtri(wanted)
+    below: tuple[float, float] | None = None
+    above: tuple[float, float] | None = None
+    scnr_db, stride = start_db, 1.0
+    while scnr_db < start_db + reach_db:
+        pd, low, high = pd_at(scnr_db)
+        # PD against decibels is nearly straight on a probit scale, so few evaluations are needed.
+        point = (scnr_db, float(special.ndtri(np.clip(pd, 1e-4, 1 - 1e-4))))
+        below, above = (point, above) if pd < wanted else (below, point)
+        if below is None or above is None:
+            scnr_db += math.copysign(max(0.4, stride * abs(goal - point[1])), goal - point[1] or -1) * 1.2
+            stride *= 1.4
+            if scnr_db < start_db - reach_db:
+                return -math.inf, math.nan
+            continue
+        slope = max((above[1] - below[1]) / (above[0] - below[0]), 1e-6)
+        crossing = below[0] + (goal - below[1]) / slope
+        if abs(point[1] - goal) < 0.1 or above[0] - below[0] < 1.5:
+            spread = special.ndtri(np.clip([low, high], 1e-5, 1 - 1e-5))
+            return crossing, float(spread[1] - spread[0]) / (2 * slope)
+        margin = 0.1 * (above[0] - below[0])
+        scnr_db = min(max(crossing, below[0] + margin), above[0] - margin)
+    return math.inf, math.nan

@@ -1,0 +1,92 @@
+"""What the whitener has learned about each range cell, and the Doppler filters that follow from it."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from metaradar.simulation.radar import power, steering
+
+OVERSAMPLING = 4
+# A previous output above this many times its mean power holds a target, and predicts nothing about the clutter.
+PLAUSIBLE = 10.0
+
+
+@dataclass
+class CellModel:
+    """Per-cell tensors. Dopplers count from `centre`, on a grid of `OVERSAMPLING * pulses` in FFT order.
+
+    Attributes:
+        centre: `[cells]`, the clutter's mean Doppler. Counting from it puts the narrowest line on the grid.
+        carrier: `[cells, pulses]`, multiplies a frame to remove `centre` and the receiver gain.
+        whitening: `[cells, pulses, pulses]`, the inverse Cholesky factor of the covariance.
+        spectrum: `[cells, grid]`, whose transform is that covariance.
+        gain: `[cells, grid]`, whitened power of a unit target.
+        carry: `[cells, grid]`, complex: the share of one frame's filter output that returns in the next.
+        level: `[cells, grid]`, log of the factor by which the encoder usually raises the Gaussian threshold.
+        swing: `[cells, grid]`, standard deviation of that log from frame to frame.
+        context: `[cells, grid, features]`, the whitener's message to the encoder.
+    """
+
+    centre: Tensor
+    carrier: Tensor
+    whitening: Tensor
+    spectrum: Tensor
+    gain: Tensor
+    carry: Tensor
+    level: Tensor
+    swing: Tensor
+    context: Tensor
+
+    def __getitem__(self, cells: Tensor | slice) -> "CellModel":
+        return CellModel(*(values[cells] for values in vars(self).values()))
+
+    def __setitem__(self, cells: Tensor | slice, other: "CellModel") -> None:
+        for values, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            values[cells] = new
+
+    def whiten(self, frames: Tensor) -> Tensor:
+        """`[cells, frames, pulses]` to white samples of unit power."""
+        return (frames * self.carrier[:, None]) @ self.whitening.mT
+
+    def whitened_target(self, doppler: Tensor) -> Tensor:
+        """`[cells, dopplers, pulses]`: whitened unit targets at Dopplers `[cells, dopplers]`."""
+        return steering(doppler.double(), self.carrier.shape[-1]).to(self.whitening.dtype) @ self.whitening.mT
+
+    def correlate(self, white: Tensor) -> Tensor:
+        """Inner products `[cells, frames, grid]` of whitened frames with the whitened target of each grid Doppler."""
+        return torch.fft.fft(white @ self.whitening.conj(), self.gain.shape[-1])
+
+    def hard_zone(self) -> Tensor:
+        """`[cells, grid]`, near 1 where clutter costs a target more than 10 dB."""
+        return (2 * (self.gain.amax(-1, keepdim=True) / (10 * self.gain)).log()).sigmoid()
+
+
+def white_arc(pulses: int) -> float:
+    """The angle that a unit steering vector turns through over all Dopplers: Rice's count of chances to alarm."""
+    return 2 * math.pi * math.sqrt((pulses**2 - 1) / 12)
+
+
+def clutter_share(spectrum: Tensor, gain: Tensor) -> Tensor:
+    """`[cells, grid]`: the part of the spectrum that stands clear of the noise."""
+    noise = gain.shape[-1] / OVERSAMPLING / gain.amax(-1, keepdim=True)
+    return (1 - 2 * noise / spectrum).clamp(min=0)
+
+
+def at_doppler(values: Tensor, doppler: Tensor) -> Tensor:
+    """Interpolate `[cells, grid, ...]` at Dopplers `[cells, dopplers]`."""
+    grid = values.shape[1]
+    below = (doppler * grid).floor()
+    fraction = (doppler * grid - below).float().view(*doppler.shape, *[1] * (values.dim() - 2))
+    cell, index = torch.arange(len(values), device=values.device)[:, None], below.long()
+    return values[cell, index % grid] * (1 - fraction) + values[cell, (index + 1) % grid] * fraction
+
+
+def innovation(now: Tensor, before: Tensor, carry: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Power of unit-power filter outputs less their prediction, over its mean. Also the `carry` and mean used."""
+    plausible = power(before) < PLAUSIBLE
+    # Clutter that repeats shows few independent frames, so its unpredicted power is known less well.
+    mean = 1 + torch.where(plausible, -1, 1) * power(carry)
+    carry = carry * plausible
+    return power(now - carry * before) / mean, carry, mean

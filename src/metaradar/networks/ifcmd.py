@@ -1,0 +1,105 @@
+"""IfCMD's features, encoder and projector, as published."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from metaradar.errors import InputError
+from metaradar.networks.maml import adapt
+from metaradar.networks.supcon import supcon_loss
+from metaradar.simulation.radar import power
+
+NORMALISATIONS = ("frame", "cell", "bin")
+
+
+class Encoder(nn.Module):
+    """A 1x1 convolution, a 2x2 convolution and 2x2 average pooling over the (I, Q) by (three cells) plane."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        # On so small a plane both convolutions run faster as matrix products.
+        self.point = nn.Linear(channels, width)
+        self.square = nn.Linear(4 * width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """`[..., 3, 2, channels]` to `[..., width]`."""
+        plane = self.point(features).relu().flatten(-3)
+        quarter = plane.shape[-1] // 3
+        return self.square(torch.stack([plane[..., :-quarter], plane[..., quarter:]])).relu().mean(0)  # type: ignore[no-any-return]
+
+
+class IfcmdNetwork(nn.Module):
+    """The feature extractor, with the settings of its episodes and of fine-tuning on them.
+
+    Args:
+        bins: DFT points; the task has one more class than this.
+        normalisation: What divides the spectra: each one's own peak (`frame`), the support's mean power (`cell`),
+            or the support's mean power in that Doppler bin (`bin`). The paper does not say.
+        samples: Samples drawn from an episode for one loss.
+        negatives_only: Read the paper's equation 11 literally.
+    """
+
+    gaussian_fit: Tensor
+
+    def __init__(
+        self,
+        bins: int = 32,
+        width: int = 64,
+        normalisation: str = "cell",
+        samples: int = 512,
+        scnr_db: Sequence[float] = (-20, 20),
+        temperature: float = 0.1,
+        negatives_only: bool = False,
+        inner_rate: float = 0.01,
+        inner_steps: int = 1,
+    ) -> None:
+        super().__init__()
+        if normalisation not in NORMALISATIONS:
+            raise InputError(f"normalisation must be one of {', '.join(NORMALISATIONS)}, got {normalisation!r}")
+        if min(bins, width) < 2 or samples < bins + 2 or not temperature > 0:
+            raise InputError(
+                "IfCMD needs 2 or more bins and width, more samples than classes, and a temperature above 0"
+            )
+        self.bins, self.normalisation, self.samples, self.scnr_db = bins, normalisation, samples, list(scnr_db)
+        self.settings: dict[str, Any] = {
+            "bins": bins,
+            "width": width,
+            "normalisation": normalisation,
+            "samples": samples,
+            "scnr_db": self.scnr_db,
+            "temperature": temperature,
+            "negatives_only": negatives_only,
+            "inner_rate": inner_rate,
+            "inner_steps": inner_steps,
+        }
+        self.extractor = nn.Sequential(
+            Encoder(2 * bins, width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width // 2)
+        )
+        # Mean and standard deviation of target-free similarities, for the paper's threshold.
+        self.register_buffer("gaussian_fit", torch.tensor([0.0, 1.0]))
+
+    def spectra(self, now: Tensor, before: Tensor) -> Tensor:
+        """Complete and differential Doppler information `[..., 2, bins]`, not yet normalised."""
+        return torch.fft.fft(torch.stack([now, now - before], -2), self.bins)
+
+    def scale(self, support: Tensor) -> Tensor:
+        """The factor `[3, 2, bins or 1]` that normalises spectra, from target-free `[frames, 3, pulses]`."""
+        level = power(self.spectra(support[1:], support[:-1])).mean(0)
+        return (level if self.normalisation == "bin" else level.mean(-1, keepdim=True)).rsqrt().nan_to_num(posinf=0)
+
+    def features(self, now: Tensor, before: Tensor, scale: Tensor) -> Tensor:
+        """The encoder's input `[..., 3, 2, 2 * bins]` for frames `[..., 3, pulses]`. A missing neighbour is zero."""
+        spectra = self.spectra(now, before)
+        if self.normalisation == "frame":
+            scale = (power(spectra).amax(-1, keepdim=True) / self.bins).rsqrt().nan_to_num(posinf=0)
+        return torch.view_as_real((spectra * scale).flatten(-2)).transpose(-1, -2).contiguous()
+
+    def loss(self, extractor: nn.Module, features: Tensor, labels: Tensor) -> Tensor:
+        return supcon_loss(extractor(features), labels, self.settings["temperature"], self.settings["negatives_only"])
+
+    def fine_tuned(self, features: Tensor, labels: Tensor, first_order: bool = False) -> nn.Module:
+        """The extractor after MAML's inner steps on one support set. Its first layer is the encoder."""
+        rate, steps = self.settings["inner_rate"], self.settings["inner_steps"]
+        return adapt(self.extractor, lambda each: self.loss(each, features, labels), rate, steps, first_order)

@@ -1,0 +1,33 @@
+"""The MAML step. This is the only file that imports learn2learn."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+@cache
+def _learn2learn() -> Any:
+    # learn2learn imports gym, which prints a notice about features that are not used here.
+    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        import learn2learn
+    return learn2learn
+
+
+def adapt(
+    network: nn.Module, loss: Callable[[nn.Module], Tensor], rate: float, steps: int = 1, first_order: bool = False
+) -> nn.Module:
+    """A copy of `network` after `steps` of gradient descent on `loss`. Gradients flow through it to `network`.
+
+    Every parameter of `network` must take part in the loss.
+    """
+    with torch.enable_grad():
+        learner = _learn2learn().MAML(network, rate, first_order=first_order).new()
+        for _ in range(steps):
+            learner.adapt(loss(learner.module))
+    return learner.module  # type: ignore[no-any-return]

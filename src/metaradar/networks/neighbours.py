@@ -1,0 +1,49 @@
+"""Sharing history between range cells whose clutter looks the same."""
+
+import torch
+from torch import Tensor
+
+from metaradar.networks.spectra import smoothed
+
+
+def _log_determinant(covariance: Tensor) -> Tensor:
+    return 2 * torch.linalg.cholesky_ex(covariance).L.diagonal(dim1=-2, dim2=-1).real.log().sum(-1)
+
+
+class Neighbourhood:
+    """Each cell's weights on the cells within `reach`. Absent and unlike cells weigh nothing.
+
+    Args:
+        covariance: `[cells, pulses, pulses]`, each from `frames` frames.
+        position: `[cells]`, increasing range indices.
+    """
+
+    def __init__(self, covariance: Tensor, position: Tensor, frames: int, reach: int) -> None:
+        cells = len(position)
+        reach = min(reach, cells - 1)
+        small = smoothed(covariance, min(8, covariance.shape[-1] // 2))
+        own = _log_determinant(small)
+        # Box's statistic: near 1 / frames between two samples of one clutter.
+        distance = torch.full((cells, 2 * reach + 1), torch.inf, device=position.device)
+        for step in range(1, reach + 1):
+            apart = _log_determinant((small[step:] + small[:-step]) / 2) - (own[step:] + own[:-step]) / 2
+            apart = torch.where(position[step:] - position[:-step] == step, apart, torch.inf)
+            distance[:-step, reach + step] = distance[step:, reach - step] = apart
+        # Spiky or slowly changing clutter makes all its samples look less alike.
+        tolerance = 8 / frames + 2 * distance.amin(1, keepdim=True).clamp(max=0.75)
+        weights = (-(distance / tolerance).square()).exp()
+        weights[:, reach] = 1
+        self.reach = reach
+        self.weights = weights / weights.sum(1, keepdim=True)
+        self.count = 1 / self.weights.square().sum(1)
+        self.unlikeness = (self.weights * distance.nan_to_num(posinf=0)).sum(1) * frames
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Weighted mean of `[cells, ...]` over each cell's neighbourhood."""
+        flat = (torch.view_as_real(values) if values.is_complex() else values).flatten(1)
+        weights = self.weights.to(flat.dtype)
+        total = flat * weights[:, self.reach, None]
+        for step in range(1, self.reach + 1):
+            total[:-step].addcmul_(flat[step:], weights[:-step, self.reach + step, None])
+            total[step:].addcmul_(flat[:-step], weights[step:, self.reach - step, None])
+        return total.view(values.dtype).view(values.shape)

@@ -1,0 +1,146 @@
+"""Clutter with a given Doppler spectrum, on unit white noise."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import torch
+from torch import Generator, Tensor
+
+from metaradar.errors import InputError
+from metaradar.simulation.draws import complex_normal, correlate
+from metaradar.simulation.radar import Radar, steering, toeplitz
+from metaradar.simulation.texture import Texture
+
+
+class ClutterModel(Protocol):
+    """What scenes, datamodules and benchmarks need of a clutter."""
+
+    def covariance(self, radar: Radar) -> Tensor:
+        """Mean covariance `[pulses, pulses]` of the clutter alone, in units of the noise power."""
+
+    def draw(self, radar: Radar, generator: Generator, scenes: int, frames: int, cells: int) -> Tensor:
+        """Clutter plus unit noise, complex `[scenes, frames, cells, pulses]`."""
+
+
+def lobe_autocorrelation(width: Tensor, skirt: Tensor, lags: int) -> Tensor:
+    """Autocorrelation `[..., lags]` of a zero-centred lobe whose Doppler has standard deviation `width`.
+
+    The lobe is Gaussian at `skirt` 0 and two-sided exponential at 1.
+    """
+    exponent = 2 * (math.pi * width[..., None] * torch.arange(lags, device=width.device)).square()
+    skirt = skirt[..., None].clamp(min=1e-12)
+    return (-(skirt * exponent).log1p() / skirt).exp()
+
+
+@dataclass(frozen=True)
+class Lobe:
+    """One peak of the Doppler spectrum. `skirt` goes from 0 (Gaussian) to 1 (exponential)."""
+
+    cnr_db: float
+    velocity_mps: float = 0.0
+    spread_mps: float = 0.0
+    skirt: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (self.cnr_db <= 90 and self.spread_mps >= 0 and self.skirt >= 0):
+            raise InputError(f"a lobe needs cnr_db of at most 90 and a spread and skirt of 0 or more, got {self}")
+
+    def autocorrelation(self, radar: Radar, lags: int) -> Tensor:
+        centre, width, skirt = torch.tensor(
+            [radar.doppler(self.velocity_mps), radar.doppler(self.spread_mps), self.skirt], dtype=torch.float64
+        )
+        return 10 ** (self.cnr_db / 10) * lobe_autocorrelation(width, skirt, lags) * steering(centre, lags)
+
+
+@dataclass(frozen=True)
+class Clutter:
+    """Gaussian speckle with a spectrum of lobes, times an optional texture.
+
+    Attributes:
+        frame_correlation: AR(1) coefficient of the speckle from frame to frame. The noise is always fresh.
+        continuous: Cut the frames from one unbroken series instead.
+        drift_db: Change of power per frame.
+        drift_mps: Change of velocity per frame.
+    """
+
+    lobes: Sequence[Lobe] = ()
+    frame_correlation: float = 0.0
+    texture: Texture | None = None
+    continuous: bool = False
+    drift_db: float = 0.0
+    drift_mps: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.frame_correlation < 1:
+            raise InputError(f"frame_correlation must be at least 0 and below 1, got {self.frame_correlation}")
+        if self.continuous and self.frame_correlation:
+            raise InputError("a continuous series sets its own frame correlation; leave frame_correlation at 0")
+
+    def covariance(self, radar: Radar) -> Tensor:
+        return toeplitz(self._autocorrelation(radar, radar.pulses))
+
+    def draw(self, radar: Radar, generator: Generator, scenes: int, frames: int, cells: int) -> Tensor:
+        shape = (scenes, frames, cells, radar.pulses)
+        if not (self.frame_correlation or self.texture or self.continuous or self.drift_db or self.drift_mps):
+            # Clutter and noise are then one Gaussian, which takes half the random numbers.
+            factor = torch.linalg.cholesky(self.covariance(radar) + torch.eye(radar.pulses))
+            return complex_normal(generator, *shape) @ factor.mT.to(generator.device, torch.complex64)
+        speckle = self._series(radar, generator, shape) if self.continuous else self._frames(radar, generator, shape)
+        if self.texture:
+            speckle *= self.texture.draw(generator, scenes, frames, cells).sqrt()[..., None]
+        if self.drift_db or self.drift_mps:
+            time = torch.arange(frames, device=generator.device, dtype=torch.float64)[:, None]
+            shift = steering(time * radar.doppler(self.drift_mps), radar.pulses)
+            speckle *= (10 ** (time[..., None] * self.drift_db / 20) * shift).to(speckle.dtype)
+        return speckle.add_(complex_normal(generator, *shape))
+
+    def _autocorrelation(self, radar: Radar, lags: int) -> Tensor:
+        silence = torch.zeros(lags, dtype=torch.complex128)
+        return sum((lobe.autocorrelation(radar, lags) for lobe in self.lobes), silence)
+
+    def _frames(self, radar: Radar, generator: Generator, shape: tuple[int, ...]) -> Tensor:
+        powers, modes = torch.linalg.eigh(self.covariance(radar))
+        # Modes far below the noise change nothing, and narrow clutter has few others.
+        rank = max(1, int((powers > 1e-5).sum()))
+        factor = modes[:, -rank:] * powers[-rank:].clamp(min=0).sqrt()
+        weights = correlate(complex_normal(generator, *shape[:-1], rank), self.frame_correlation, dim=1)
+        return weights @ factor.mT.to(generator.device, torch.complex64)
+
+    def _series(self, radar: Radar, generator: Generator, shape: tuple[int, ...]) -> Tensor:
+        scenes, frames, cells, pulses = shape
+        length = frames * pulses
+        spectrum = torch.fft.hfft(self._autocorrelation(radar, length + 1))
+        # Lobes that outlast the series are cut off; a triangular taper keeps their spectrum positive.
+        if spectrum.min() < -1e-3:
+            taper = torch.linspace(1, 0, length + 1, dtype=torch.float64)
+            spectrum = torch.fft.hfft(self._autocorrelation(radar, length + 1) * taper)
+        amplitude = spectrum.clamp(min=0).sqrt().to(generator.device, torch.float32)
+        series = torch.fft.ifft(complex_normal(generator, scenes, cells, 2 * length) * amplitude, norm="ortho")
+        return series[..., :length].unflatten(-1, (frames, pulses)).transpose(1, 2).contiguous()
+
+
+NAMED_CLUTTER = {
+    "I": Clutter((Lobe(55, 0, 0.0017),)),
+    "II": Clutter((Lobe(50, 11.11, 0.32),)),
+    "III": Clutter((Lobe(60, 0, 1.5),)),
+    "IV": Clutter((Lobe(54, -10.5, 1.0),)),
+    "noise": Clutter(),
+}
+
+
+def named_clutter(name: str, **changes: Any) -> Clutter:
+    """The IfCMD paper's Clutter I to IV, or `noise`, with any `Clutter` field changed."""
+    if name not in NAMED_CLUTTER:
+        raise InputError(f"unknown clutter {name!r}; choose from {', '.join(NAMED_CLUTTER)}")
+    return replace(NAMED_CLUTTER[name], **changes)
+
+
+def as_clutter(clutter: str | ClutterModel) -> ClutterModel:
+    return named_clutter(clutter) if isinstance(clutter, str) else clutter
+
+
+def background_power(clutter: ClutterModel, radar: Radar) -> float:
+    """Clutter-plus-noise power in one pulse: the reference of every SCNR."""
+    return float(clutter.covariance(radar).diagonal().real.mean()) + 1

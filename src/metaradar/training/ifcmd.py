@@ -1,0 +1,77 @@
+"""Meta-training of IfCMD: the paper's Algorithm 1."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from metaradar.data.paper import Episodes
+from metaradar.detection.ifcmd import gaussian_statistic, tune_cell
+from metaradar.detection.support_set import make_episode
+from metaradar.detection.thresholds import counted_curve
+from metaradar.detection.weights import MODEL_FILE, save_network
+from metaradar.errors import InputError
+from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.training.base import TrainingModule
+
+
+class IfcmdModule(TrainingModule):
+    """Second-order MAML on the SupCon loss, one range cell per episode.
+
+    Args:
+        learning_rate: The paper's beta, for Adam.
+        fit_batches: Batches of training tasks from which the paper's Gaussian threshold is fitted.
+    """
+
+    def __init__(
+        self, network: IfcmdNetwork, learning_rate: float = 1e-4, first_order: bool = False, fit_batches: int = 40
+    ) -> None:
+        super().__init__()
+        if not learning_rate > 0 or fit_batches < 1:
+            raise InputError("model.learning_rate and model.fit_batches must be positive")
+        self.network, self.learning_rate = network, learning_rate
+        self.first_order, self.fit_batches = first_order, fit_batches
+
+    def configure_optimizers(self) -> Any:
+        return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
+
+    def training_step(self, episodes: Episodes, _: int) -> Tensor:
+        network, losses = self.network, []
+        for support, query in zip(episodes.support, episodes.query, strict=True):
+            scale = network.scale(support)
+            learner = network.fine_tuned(*make_episode(network, support, scale, episodes.generator), self.first_order)
+            losses.append(network.loss(learner, *make_episode(network, query, scale, episodes.generator)))
+        loss = torch.stack(losses).mean()
+        self.log("train/loss", loss)
+        return loss
+
+    def validation_step(self, episodes: Episodes, _: int) -> None:
+        network, rows = self.network, []
+        for support, query in zip(episodes.support, episodes.query, strict=True):
+            scale = network.scale(support)
+            learner = network.fine_tuned(*make_episode(network, support, scale, episodes.generator), first_order=True)
+            features, labels = make_episode(network, query, scale, episodes.generator)
+            cell = tune_cell(network, support, episodes.generator)
+            embeddings = cell.encoder(features)
+            self.watch_embeddings(embeddings, labels)
+            # The threshold is the largest of the query's target-free distances: a Pfa near 1 / shots.
+            detected = cell.distance_of(embeddings[labels < network.bins]) > cell.distance(query[1:], query[:-1]).max()
+            losses = [network.loss(each, features, labels) for each in (network.extractor, learner)]
+            rows.append(torch.stack([*losses, detected.float().mean()]))
+        before, after, detected = torch.stack(rows).mean(0).detach()
+        self.log_dict({"val/loss_before_adaptation": before, "val/loss_after_adaptation": after, "val/score": detected})
+
+    @torch.no_grad()
+    def export(self, directory: Path) -> None:
+        """Also fits the paper's Gaussian on training tasks, and counts the false alarms that it really gives."""
+        data, network = self.trainer.datamodule, self.network  # type: ignore[attr-defined]
+        distances = []
+        for step in range(self.fit_batches):
+            episodes = data.batch_at("train", self.trainer.max_steps + step, device=self.device)
+            for support, query in zip(episodes.support, episodes.query, strict=True):
+                distances.append(tune_cell(network, support, episodes.generator).distance(query[1:], query[:-1]))
+        distance = torch.cat(distances)
+        network.gaussian_fit.copy_(torch.stack([1 - distance.mean(), distance.std()]))
+        promised = gaussian_statistic(network, distance).sort(descending=True).values
+        save_network(directory / MODEL_FILE, network, counted_curve(promised, len(promised), least_count=10))
