@@ -10,6 +10,9 @@ defaults:
   - sweep: null
   - launcher: null
   - debug: null
+  - optional debug@data: ${debug}/data/${data}
+  - optional debug@model: ${debug}/model/${model}
+  - optional debug@callbacks: ${debug}/callbacks/${callbacks}
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -110,8 +110,9 @@ def test_a_checkpoint_that_holds_code_is_not_loaded(cli):
         ("stray", "cannot read 'stray'"),
     ],
 )
-def test_a_mistake_fails_in_one_line_and_leaves_nothing(cli, override, cause):
+def test_a_mistake_fails_in_one_line_and_leaves_nothing(cli, capsys, override, cause):
     assert cause in cli.error(*TOY, override)
+    assert capsys.readouterr() == ("", "")
     assert list(cli.directory.iterdir()) == []
 
 

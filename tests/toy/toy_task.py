@@ -51,6 +51,8 @@ class Classifier(TrainingModule):
         embeddings = self.body(batch[0])
         self.watch_embeddings(torch.ones_like(embeddings) if self.fault == "collapse" else embeddings, batch[1])
         score = -nn.functional.cross_entropy(self.head(embeddings), batch[1])
+        if self.global_rank == 1:
+            self.log("val/only_on_rank_1", 5.0)
         self.log("val/score", self.scores[self.global_step // 4 - 1] if self.scores else score)
         self.log("val/rank", float(self.global_rank))
 

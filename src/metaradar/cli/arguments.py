@@ -6,7 +6,10 @@ import re
 from hydra.core.override_parser.types import Quote, QuotedString
 
 _OVERRIDE = re.compile(r"[+~]*[\w@/.]+=|~[\w@/.]+$")
-_PATH_KEYS = {"input", "output", "support", "model_dir", "data.library", "hydra.run.dir", "hydra.sweep.dir"}
+_PATH_KEYS = {
+    *("input", "output", "support", "model_dir"),
+    *("data.library", "model.start_from", "hydra.run.dir", "hydra.sweep.dir"),
+}
 _HYDRA_SYNTAX = re.compile(r"""null|'.*'|".*"|\[.*\]""")
 
 

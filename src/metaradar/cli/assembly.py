@@ -50,12 +50,16 @@ def build(node: DictConfig) -> Any:
     return instantiate(node, _convert_="all")
 
 
+def chosen(group: DictConfig) -> list[DictConfig]:
+    """The entries that name a class. The rest are switched off, or hold only `debug` sizes for one that is."""
+    return [node for node in group.values() if isinstance(node, DictConfig) and "_target_" in node]
+
+
 def build_trainer(config: DictConfig, title: str, callbacks: list[Callback]) -> Trainer:
     """A trainer that runs `callbacks`, then the configured benchmarks, then writes the report."""
     directory, settings = run_directory(), resolved(config)
     overrides = list(HydraConfig.get().overrides.task)
-    benchmarks = [build(node) for node in config.callbacks.values() if node is not None]
-    loggers = [build(node) for node in config.logger.values() if node is not None]
+    benchmarks, loggers = ([build(node) for node in chosen(group)] for group in (config.callbacks, config.logger))
     report = Report(title, overrides, OmegaConf.to_yaml(settings))
     # Inside a Slurm job Lightning would take every spawned rank for Slurm's one task.
     environment = [LightningEnvironment()] if "spawn" in str(config.trainer.strategy) else []

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -28,32 +29,40 @@ _NO_HYDRA_FILES = [
 
 def launch(name: str, arguments: list[str]) -> None:
     """Run the command. A user's mistake exits with one line; `HYDRA_FULL_ERROR=1` shows its traceback instead."""
-    typed = sys.argv
+    typed, tracebacks = sys.argv, os.environ.get("HYDRA_FULL_ERROR") == "1"
 
     def job(config: DictConfig) -> Any:
         # Lightning's `ddp` strategy starts the other ranks from sys.argv.
         sys.argv = typed
-        return _run_job(name, config)
+        # Here as well, since Hydra adds a line of its own to any error that leaves a job.
+        with _explained(tracebacks):
+            return _run_job(name, config)
 
-    try:
+    # Hydra hands its errors on only if it is asked for them in full.
+    with _explained(tracebacks), env_override({"HYDRA_FULL_ERROR": "1"}):
         arguments = for_hydra(arguments)
         if name == "evaluate":
             arguments = with_trained_settings(arguments)
         if not COMMANDS[name].has_run_directory:
             arguments = _NO_HYDRA_FILES + arguments
-        # Hydra reads sys.argv, and hands errors on only if asked for them in full.
         sys.argv = [typed[0], *arguments]
-        with env_override({"HYDRA_FULL_ERROR": "1"}):
+        try:
             hydra.main(str(CONF), name, version_base="1.3")(job)()
+        finally:
+            sys.argv = typed
+
+
+@contextmanager
+def _explained(tracebacks: bool) -> Iterator[None]:
+    try:
+        yield
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
         message = explain(error)
-        if message is None or os.environ.get("HYDRA_FULL_ERROR") == "1":
+        if message is None or tracebacks:
             raise
         sys.exit(f"error: {message}")
-    finally:
-        sys.argv = typed
 
 
 def _run_job(name: str, config: DictConfig) -> Any:

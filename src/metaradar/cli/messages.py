@@ -21,7 +21,7 @@ def _message(error: BaseException) -> str | None:
         case InstantiationException() if error.__cause__ is not None:
             key = re.search(r"^full_key: (.+)", text, re.MULTILINE)
             cause = _message(error.__cause__) or str(error.__cause__)
-            return f"{key[1]}: {cause}" if key else cause
+            return f"{key[1]}: {cause}" if key and key[1] not in cause else cause
         case MissingConfigException() if error.options:
             return f"there is no {error.missing_cfg_file}; choose from {', '.join(error.options)}"
         case OverrideParseException():

@@ -11,6 +11,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from metaradar.evaluation.results import write_section
 from metaradar.evaluation.section import Context, Section
 from metaradar.training.board import boards
+from metaradar.training.ranks import gather
 
 
 class Evaluation(LightningModule):
@@ -51,7 +52,7 @@ class Benchmark(Callback, ABC):
             device=trainer.strategy.root_device,
             rank=trainer.global_rank,
             world_size=trainer.world_size,
-            gather=partial(_gather, trainer.world_size),
+            gather=partial(gather, trainer.world_size),
         )
         section = self.run(context)
         if not trainer.is_global_zero:
@@ -67,13 +68,6 @@ def published(trainer: Trainer) -> list[Section]:
     """The sections that the trainer's benchmarks have published so far. Only rank 0 has any."""
     callbacks = trainer.callbacks  # type: ignore[attr-defined]
     return [each._published for each in callbacks if isinstance(each, Benchmark) and each._published]
-
-
-def _gather(world_size: int, result: Any) -> list[Any]:
-    results = [result] * world_size
-    if world_size > 1:
-        torch.distributed.all_gather_object(results, result)
-    return results
 
 
 def _apart_from(earlier: list[Section], section: Section) -> Section:

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from metaradar.errors import InputError
 from metaradar.training.board import boards
+from metaradar.training.ranks import gather
 
 SHOWN_EMBEDDINGS = 256
 COLLAPSED_SPREAD = 1e-4
@@ -19,17 +20,31 @@ COLLAPSED_SPREAD = 1e-4
 class TrainingModule(LightningModule, ABC):
     """Subclasses use automatic optimisation, and log `train/loss` and a higher-is-better `val/score`."""
 
-    _watched_step = -1
+    def __init__(self) -> None:
+        super().__init__()
+        self._validation: list[tuple[str, float]] = []
+        self._watched_step = -1
 
     @abstractmethod
     def export(self, directory: Path) -> None:
         """Write the trained model into `directory`. Called on rank 0, after training."""
 
-    def log(self, *args: Any, **options: Any) -> None:  # type: ignore[override]
-        """Lightning's `log`, with validation values averaged over ranks and all batches weighted alike."""
-        options["sync_dist"] = options.get("sync_dist") or not self.training
-        options["batch_size"] = options.get("batch_size") or 1
-        super().log(*args, **options)
+    def log(self, name: str, value: Any, *args: Any, **options: Any) -> None:  # type: ignore[override]
+        """Lightning's `log`, except that validation values are held back, to be averaged over batches and ranks."""
+        if self.training:
+            super().log(name, value, *args, **options)
+        else:
+            self._validation.append((name, torch.as_tensor(value).item()))
+
+    def on_validation_epoch_end(self) -> None:
+        # Lightning's sync_dist pairs values up by position, so it mixes them up or hangs if a rank skips a name.
+        values: dict[str, list[float]] = {}
+        for logged in gather(self.trainer.world_size, self._validation):
+            for name, value in logged:
+                values.setdefault(name, []).append(value)
+        self._validation = []
+        for name, each in values.items():
+            super().log(name, sum(each) / len(each))
 
     def watch_embeddings(self, embeddings: Tensor, labels: Tensor) -> None:
         """Show embeddings in TensorBoard, and stop the run if they have collapsed.

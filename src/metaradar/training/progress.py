@@ -32,7 +32,7 @@ class Progress(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         steps = trainer.global_step - self._since_step
-        if steps >= trainer.log_every_n_steps:
+        if steps >= trainer.log_every_n_steps:  # type: ignore[attr-defined]
             rate = steps / (time.perf_counter() - self._since)
             batches = rate * trainer.world_size * trainer.accumulate_grad_batches
             for logger in trainer.loggers:

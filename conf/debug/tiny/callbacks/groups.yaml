@@ -1,0 +1,9 @@
+rates:
+  scenes: 4
+  snr_db: [15, 30, 15]
+conditions:
+  scenes: 4
+rejection:
+  scenes: 8
+paper:
+  scenes: 4

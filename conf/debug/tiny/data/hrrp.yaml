@@ -1,0 +1,2 @@
+simulated_views: 200
+scenes: 16

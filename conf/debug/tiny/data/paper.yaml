@@ -1,0 +1,2 @@
+episodes: 2
+shots: 4

@@ -1,0 +1,4 @@
+network:
+  width: 8
+  samples: 64
+fit_batches: 4
