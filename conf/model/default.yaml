@@ -2,7 +2,7 @@ _target_: metaradar.training.default.DefaultModule
 network:
   _target_: metaradar.networks.default.DefaultNetwork
   whitener_width: 32
-  encoder_width: 48
+  encoder_width: 64
   reach: 4  # neighbours on each side; 0 uses none
   whitener: true
   encoder: true

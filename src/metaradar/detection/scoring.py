@@ -15,13 +15,15 @@ from metaradar.simulation.radar import power, wrap
 # The screen keeps every second Doppler of the model's grid.
 STRIDE = 2
 # Extra share of the false alarms spent on each Doppler in the hard zone, where a decibel costs the most target power.
-HARD_ZONE_BONUS = 2.0
+HARD_ZONE_BONUS = 3.0
 # False alarms spent on a target shared with one given neighbour, relative to those spent on point targets.
 PAIR_SHARE = 0.2
 # The screen passes a cell whose evidence is at least this part of what a detection takes.
 SCREEN_PART = 0.55
 # A frame whose other Dopplers hold more than this many times their usual energy is judged against that energy.
 BROADBAND = 3.0
+# Where the threshold follows the frame, the peaks that cross it are sharper, and so more numerous, than Rice's count.
+SHARPENING = 0.35
 LEAST_CARRY = 0.25
 
 
@@ -128,7 +130,7 @@ def examine(encoder: SiameseEncoder, head: nn.Module, filters: Filters, cell: Te
     rest = (power(white[:, -1]).sum(-1, keepdim=True) - seen.output_power) / (white.shape[-1] - 1)
     # Dropouts, clipping and interference spread over all Dopplers, further than any training clutter does.
     tail.level = torch.where(rest > BROADBAND, tail.level.maximum((rest / BROADBAND).log()), tail.level)
-    evidence = tail.evidence(seen.output_power).nan_to_num(0)
+    evidence = (tail.evidence(seen.output_power) * (1 - SHARPENING * tail.weight)).nan_to_num(0)
     allowance = at_doppler(filters.allowance[cell], doppler)
     best = (evidence + allowance).argmax(1, keepdim=True)
     return torch.stack([each.gather(1, best)[:, 0] for each in (evidence, doppler + model.centre[:, None], allowance)])

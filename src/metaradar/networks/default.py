@@ -21,7 +21,7 @@ class DefaultNetwork(nn.Module):
     def __init__(
         self,
         whitener_width: int = 32,
-        encoder_width: int = 48,
+        encoder_width: int = 64,
         reach: int = 4,
         whitener: bool = True,
         encoder: bool = True,

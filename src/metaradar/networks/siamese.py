@@ -105,7 +105,7 @@ class SiameseEncoder(nn.Module):
         anchor: Whether it sees the frames before.
     """
 
-    def __init__(self, width: int = 48, frame: bool = True, anchor: bool = True) -> None:
+    def __init__(self, width: int = 64, frame: bool = True, anchor: bool = True) -> None:
         super().__init__()
         self.seen = (float(frame), float(frame and anchor))
         bands = len(BANDS) + 2

@@ -13,8 +13,10 @@ from metaradar.simulation.draws import complex_normal, correlate, normal, phasor
 from metaradar.simulation.radar import power, steering, toeplitz
 from metaradar.simulation.texture import log_quantiles, texture_from_scores
 
-LOBES = 3
+LOBES, BROAD, LINE = 4, 2, 3
 STEADY, SPIKY, SEA = range(3)
+# How strongly each lobe of the sea follows its swell, bursts and flicker.
+SEA_SWINGS = ((1, 1.4, 1.8, 1), (4, 7, 10, 8), (1, 1, 1, 2.5))
 
 
 @dataclass
@@ -60,8 +62,8 @@ class RandomClutter:
 
 @cache
 def _texture_tables(device: torch.device) -> Tensor:
-    gamma = [log_quantiles("gamma", shape) for shape in np.geomspace(0.25, 10, 24)]
-    inverse = [log_quantiles("inverse_gamma", shape) for shape in np.geomspace(2, 12, 6)]
+    gamma = [log_quantiles("gamma", shape) for shape in np.geomspace(0.25, 6, 24)]
+    inverse = [log_quantiles("inverse_gamma", shape) for shape in np.geomspace(2, 8, 5)]
     return torch.stack(gamma + inverse).to(device)
 
 
@@ -95,23 +97,25 @@ class _Dice:
         return correlate(correlate(white, along, 1).flatten(0, 1), (-1 / length).exp()[..., None], 2)
 
 
-def _lobes(dice: _Dice, sea: Tensor, pulses: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _lobes(dice: _Dice, style: Tensor, pulses: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """CNR in dB, centre and width `[cells, lobes]`, and each lobe's factor."""
-    order = torch.arange(LOBES, device=sea.device)
-    width = torch.where(
-        dice.chance(0.2, LOBES), dice.log_uniform(1e-6, 2e-3, LOBES), dice.log_uniform(2e-3, 0.09, LOBES)
-    )
-    present = dice.uniform(0, 1, LOBES) < torch.tensor([0.93, 0.25, 0.08], device=sea.device)
+    sea, order = style == SEA, torch.arange(LOBES, device=style.device)
+    narrow = dice.uniform(0, 1, LOBES) < torch.where(style == STEADY, 0.25, 0.04)
+    width = torch.where(narrow, dice.log_uniform(1e-6, 2e-3, LOBES), dice.log_uniform(2e-3, 0.09, LOBES))
+    present = dice.uniform(0, 1, LOBES) < torch.tensor([0.93, 0.25, 0.08, 0.02], device=sea.device)
     cnr_db = torch.where(dice.chance(0.5, LOBES), dice.uniform(0, 70, LOBES), dice.uniform(35, 65, LOBES))
     cnr_db = torch.where(present, cnr_db, -100)
     offset = torch.where(dice.chance(0.6, 1), dice.uniform(-0.5, 0.5, LOBES), dice.uniform(-0.08, 0.08, LOBES))
 
-    # Sea: a main lobe, a faster one from breaking waves, and weak broad splatter from a saturating receiver.
+    # Sea: a main lobe, a faster one from breaking waves, weak broad splatter from a saturating receiver, and
+    # single scatterers that come and go inside the main lobe.
     main = dice.log_uniform(0.004, 0.045, 1)
-    broad = order == 2
-    sea_width = torch.where(broad, dice.log_uniform(0.03, 0.4, 1), main * dice.log_uniform(0.6, 1.6, LOBES))
-    sea_offset = torch.where(broad, dice.uniform(-0.5, 0.5, 1), main * order * dice.uniform(-3.5, 3.5, 1))
-    sea_cnr_db = dice.uniform(0, 45, 1) - dice.uniform(0, 18, LOBES) * (order > 0) - dice.uniform(20, 55, 1) * broad
+    broad, line = order == BROAD, order == LINE
+    sea_width = main * torch.where(line, dice.log_uniform(0.03, 0.4, 1), dice.log_uniform(0.6, 1.6, LOBES))
+    sea_width = torch.where(broad, dice.log_uniform(0.03, 0.4, 1), sea_width)
+    sea_offset = torch.where(broad, dice.uniform(-0.5, 0.5, 1), main * (order == 1) * dice.uniform(-3.5, 3.5, 1))
+    weaker_db = dice.uniform(0, 18, LOBES) * (order > 0) + dice.uniform(20, 55, 1) * broad
+    sea_cnr_db = dice.uniform(-5, 45, 1) - weaker_db
     cnr_db, offset, width = (
         torch.where(sea, *pair) for pair in ((sea_cnr_db, cnr_db), (sea_offset, offset), (sea_width, width))
     )
@@ -140,11 +144,11 @@ def _spiky_texture(dice: _Dice, frames: int) -> Tensor:
 
 def _sea_levels(dice: _Dice, frames: int) -> Tensor:
     """`[cells, lobes, frames]` in dB: swell that lifts all lobes, bursts of each one, and flicker."""
-    swell = dice.series(dice.log_uniform(8, 150, 1), frames) * dice.uniform(0, 8, 1, 1)
+    swell = dice.series(dice.log_uniform(8, 150, 1), frames) * dice.uniform(1, 10, 1, 1)
     bursts = dice.series(dice.log_uniform(3, 60, LOBES), frames) * dice.uniform(0, 1, LOBES, 1)
     flicker = dice.series(dice.log_uniform(0.3, 3, LOBES), frames) * dice.uniform(0, 2.5, LOBES, 1)
-    order = torch.arange(LOBES, device=swell.device)[:, None]
-    return swell * (1 + 0.5 * order) + bursts * (4 + 3 * order) + flicker
+    swell_db, burst_db, flicker_db = torch.tensor(SEA_SWINGS, device=swell.device)[..., None]
+    return swell * swell_db + bursts * burst_db + flicker * flicker_db
 
 
 def draw_random_clutter(
@@ -162,22 +166,25 @@ def draw_random_clutter(
     roll = dice.uniform(0, 1)
     style = (roll < spiky_share + sea_share).long() + (roll < sea_share)
     sea = (style == SEA)[:, None]
-    cnr_db, centre, width, factor = _lobes(dice, sea, pulses)
+    cnr_db, centre, width, factor = _lobes(dice, style[:, None], pulses)
 
     # Neighbours may differ in level, by a step or cell by cell, and in Doppler.
-    cnr_db = cnr_db + normal(generator, count, 1) * dice.log_uniform(0.5, 8, 1) * dice.chance(0.25, 1)
+    cnr_db = cnr_db + normal(generator, count, 1) * dice.log_uniform(1, 8, 1) * dice.chance(0.2, 1)
     cnr_db = cnr_db + dice.beyond_edge[:, None] * dice.uniform(-12, 12, 1) * dice.chance(0.08, 1)
     centre = centre + normal(generator, count, 1) * width * dice.uniform(0, 0.5, 1) * dice.chance(0.1, 1)
 
     time = torch.linspace(-1, 0, frames, device=device)
-    drifting = dice.chance(0.08, 1, 1)
+    drifting = dice.chance(0.05, 1, 1)
     past_step = time < -dice.uniform(min(12 / frames, 1), 1, 1, 1)
     level_db = cnr_db.clamp(max=70)[..., None] + drifting * dice.uniform(-6, 6, 1, 1) * time
     level_db = level_db + dice.chance(0.04, 1, 1) * dice.uniform(-15, 10, 1, 1) * past_step
     level_db = level_db + sea[..., None] * _sea_levels(dice, frames)
     texture = torch.where((style == SPIKY)[:, None, None], _spiky_texture(dice, frames), 1)
-    wander = sea[..., None] * dice.series(dice.log_uniform(3, 100, LOBES), frames) * dice.uniform(0, 1.3, LOBES, 1)
-    doppler = centre[..., None] + width[..., None] * (wander + drifting * dice.uniform(-1, 1, 1, 1) * time)
+    line = torch.arange(LOBES, device=device) == LINE
+    pace = torch.where(line, dice.log_uniform(0.5, 30, 1), dice.log_uniform(3, 100, LOBES))
+    reach = torch.where(line, width[:, :1] * dice.uniform(0.5, 2.2, 1), width * dice.uniform(0, 1.3, LOBES))
+    doppler = centre[..., None] + (sea * reach)[..., None] * dice.series(pace, frames)
+    doppler = doppler + width[..., None] * drifting * dice.uniform(-1, 1, 1, 1) * time
     slope = sea[..., None] * normal(generator, count, LOBES, frames) * dice.uniform(0, 0.5, 1, 1)
     within = (slope[..., None] * torch.linspace(-0.5, 0.5, pulses, device=device)).exp()
     amplitude = (10 ** (level_db.clamp(max=75) / 10) * texture).sqrt()[..., None] * within

@@ -23,6 +23,7 @@ from metaradar.training import objective
 from metaradar.training.base import TrainingModule
 
 CONTRASTED = 384
+GRADIENT_NORM = 5.0
 
 
 @dataclass
@@ -87,6 +88,10 @@ class DefaultModule(TrainingModule):
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        # A rare false alarm gives a gradient hundreds of times the usual one.
+        torch.nn.utils.clip_grad_norm_(self.parameters(), self.trainer.gradient_clip_val or GRADIENT_NORM)
 
     def training_step(self, tasks: Tasks, _: int) -> Tensor:
         progress = min(1, 2 * self.global_step / self.trainer.max_steps)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from scipy import special
 from torch import Generator, Tensor
+from tqdm import tqdm
 
 from metaradar.detection.base import Detector, Scorer, batch_size
 from metaradar.errors import InputError
@@ -22,8 +23,7 @@ from metaradar.simulation.radar import Radar, steering
 from metaradar.simulation.trials import Trials, draw_trials
 
 MAX_TRIALS, MAX_TESTS, MAX_PD_TRIALS = 10**9, 10**4, 10**5
-# Sets enough for an interval over them, and to average over the luck of the history.
-PFA_SETS, PD_TESTS = 400, 50
+PD_TESTS = 50
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Case:
     Attributes:
         beyond: The clutter of all cells above the tested one, if it stands at an edge.
         split: Whether half of a target's power is in the next cell.
+        dopplers: Where targets are tested.
     """
 
     name: str
@@ -41,6 +42,13 @@ class Case:
     history: int = 25
     beyond: ClutterModel | None = None
     split: bool = False
+    dopplers: tuple[float, ...] = ()
+
+
+def check_trials(trials: float, most: float = MAX_TRIALS) -> float:
+    if not 1 <= trials <= most:
+        raise InputError(f"the number of trials must be 1 to {most:.0e}, got {trials:g}")
+    return trials
 
 
 def _chunks(
@@ -49,7 +57,8 @@ def _chunks(
     """This rank's share of the sets. Chunks are seeded by their number, so the ranks' sum is one process's result."""
     step = max(1, batch_size(context.device, 2**19) // (case.radar.pulses * (tests + 4 * case.history)))
     step = min(step, batch_size(context.device, 2**16 // case.radar.pulses**2) * 4, 2048)
-    for first in range(0, sets, step)[context.rank :: context.world_size]:
+    firsts = range(0, sets, step)[context.rank :: context.world_size]
+    for first in tqdm(firsts, f"{case.name}, {purpose}", leave=False, delay=2, disable=True if context.rank else None):
         key = (zlib.crc32(f"{purpose} {case.name}".encode()), first)
         seed = int(np.random.SeedSequence(context.seed, spawn_key=key).generate_state(1, np.uint64)[0])
         generator = Generator(context.device).manual_seed(seed)
@@ -63,12 +72,10 @@ def _chunks(
 
 @torch.no_grad()
 def count_false_alarms(
-    detectors: Mapping[str, Detector], case: Case, trials: float, context: Context
+    detectors: Mapping[str, Detector], case: Case, trials: float, context: Context, sets: int = 400
 ) -> dict[str, Tally]:
-    """Run at least `trials` target-free trials."""
-    if not 1 <= trials <= MAX_TRIALS:
-        raise InputError(f"the number of trials must be 1 to {MAX_TRIALS:.0e}, got {trials:g}")
-    tests = min(MAX_TESTS, max(PD_TESTS, math.ceil(trials / PFA_SETS)))
+    """Run at least `trials` target-free trials, on `sets` histories or as many as keep `MAX_TESTS` to each."""
+    tests = min(MAX_TESTS, max(PD_TESTS, math.ceil(trials / sets)))
     sets = math.ceil(trials / tests)
     tallies = {name: Tally.empty(sets) for name in detectors}
     for first, chunk, _ in _chunks(case, "false alarms", sets, tests, context):
@@ -83,8 +90,6 @@ class TargetTrials:
 
     @torch.no_grad()
     def __init__(self, detectors: Mapping[str, Detector], case: Case, trials: float, context: Context) -> None:
-        if not 1 <= trials <= MAX_PD_TRIALS:
-            raise InputError(f"the number of trials per PD must be 1 to {MAX_PD_TRIALS:.0e}, got {trials:g}")
         self.case, self.context = case, context
         self.background = background_power(case.clutter, case.radar)
         shares = torch.tensor([0, 0.5, 0.5] if case.split else [0, 1, 0], device=context.device).sqrt()

@@ -1,0 +1,162 @@
+"""PD against SCNR and against Doppler, beside the known-covariance floor."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from metaradar.detection.hard_zone import hard_channels
+from metaradar.errors import InputError
+from metaradar.evaluation.benchmark import Benchmark
+from metaradar.evaluation.detection.counting import LEAST_ALARMS
+from metaradar.evaluation.detection.false_alarms import pfa_row
+from metaradar.evaluation.detection.floor import Floor
+from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, label_of
+from metaradar.evaluation.detection.monte_carlo import (
+    MAX_PD_TRIALS,
+    Case,
+    TargetTrials,
+    check_trials,
+    count_false_alarms,
+    needed_scnr_db,
+)
+from metaradar.evaluation.detection.plots import FLOOR, plot_gaps, plot_pd_against_doppler, plot_pd_against_scnr
+from metaradar.evaluation.section import Context, Section
+
+PD_COLUMNS = ("pd", "pd_low", "pd_high")
+
+
+class DetectionCurves(Benchmark):
+    """Compares detectors at equal measured Pfa. The first one is the subject, and the others are its rivals.
+
+    Args:
+        cases: Arguments of `build_case` by name; `shared` holds those that all have.
+        pfa_trials: Target-free trials per case that set the thresholds.
+        pd_trials: Other trials, per point of a curve.
+        sets: Histories and reference sets that the target-free trials are spread over.
+        curve_points: Points of each curve of PD against SCNR, from 4 dB below the floor to `curve_span_db` above.
+        scan_points: Dopplers of each curve of PD against Doppler, at `scan_scnr_db`.
+        name: Starts the names of its tables, plots and metrics.
+    """
+
+    def __init__(
+        self,
+        detectors: Lineup,
+        cases: Mapping[str, Any],
+        shared: Mapping[str, Any] | None = None,
+        pfa: float = 1e-6,
+        pfa_trials: float = 1e8,
+        pd_trials: float = 1e4,
+        sets: int = 400,
+        curve_points: int = 0,
+        curve_span_db: float = 12.0,
+        scan_points: int = 0,
+        scan_scnr_db: float = 6.0,
+        name: str = "detection",
+        title: str = "Detection",
+    ) -> None:
+        if not 0 < pfa < 0.5 or sets < 1:
+            raise InputError(f"pfa must be above 0 and below 0.5, and sets 1 or more; got {pfa} and {sets}")
+        self.detectors, self.cases, self.pfa, self.sets = detectors, build_cases(cases, shared), pfa, sets
+        if not all(case.dopplers for case in self.cases):
+            raise InputError("each case of a detection benchmark needs dopplers")
+        self.pfa_trials, self.pd_trials = check_trials(pfa_trials), check_trials(pd_trials, MAX_PD_TRIALS)
+        self.offsets_db = np.linspace(-4, curve_span_db, curve_points)
+        self.scan, self.scan_scnr_db = np.arange(scan_points) / max(scan_points, 1) - 0.5, scan_scnr_db
+        self.name, self.title = name, title
+
+    def run(self, context: Context) -> Section:
+        rows: dict[str, list[dict[str, Any]]] = {"needed_scnr": [], "pfa": [], "pd_scnr": [], "pd_doppler": []}
+        for case in self.cases:
+            for key, found in self._measure(case, context).items():
+                rows[key] += [{"case": case.name, **row} for row in found]
+        tables = {key: pd.DataFrame(found) for key, found in rows.items() if found}
+        summary = _summary(tables["needed_scnr"], tables["pfa"])
+        figures = {"gap": plot_gaps(tables["needed_scnr"])}
+        if "pd_scnr" in tables:
+            figures["pd_scnr"] = plot_pd_against_scnr(tables["pd_scnr"])
+        if "pd_doppler" in tables:
+            figures["pd_doppler"] = plot_pd_against_doppler(tables["pd_doppler"], self._hard_zones(), self.scan_scnr_db)
+        figures_of = summary.set_index("detector").drop(columns="note")
+        return Section(
+            self.title,
+            self._method(),
+            metrics={f"{self.name}/{name}/{key}": value for (name, key), value in figures_of.stack().dropna().items()},
+            tables={f"{self.name}_{key}": table for key, table in {"summary": summary, **tables}.items()},
+            figures={f"{self.name}_{key}": figure for key, figure in figures.items()},
+            headline=f"{self.name}_summary",
+        )
+
+    def _measure(self, case: Case, context: Context) -> dict[str, list[dict[str, Any]]]:
+        detectors = build_detectors(self.detectors, self.pfa, context)
+        tallies = count_false_alarms(detectors, case, self.pfa_trials, context, self.sets)
+        trials = TargetTrials(detectors, case, self.pd_trials, context)
+        floor = Floor(case.clutter, case.radar, case.history)
+        variants: dict[str, list[Any]] = {}
+        for name, tally in tallies.items():
+            threshold = tally.threshold(self.pfa) if tally.enough_for(self.pfa) else detectors[name].threshold
+            variants.setdefault(label_of(name), []).append(partial(trials.pd, name, threshold))
+
+        needed, curves, scan = [], [], []
+        for doppler in case.dopplers:
+            floor_db = floor.scnr_db(doppler, self.pfa)
+            for label, options in variants.items():
+                results = [needed_scnr_db(partial(each, doppler), floor_db + 1) for each in options]
+                best = int(np.argmin([scnr_db for scnr_db, _ in results]))
+                point = {"doppler": doppler, "detector": label}
+                scnr_db, interval_db = results[best]
+                needed.append(
+                    point
+                    | {"variant": best, "scnr_db": scnr_db, "interval_db": interval_db, "gap_db": scnr_db - floor_db}
+                    | {"floor_db": floor_db, "known_doppler_floor_db": floor.scnr_db(doppler, self.pfa, searched=False)}
+                )
+                curves += [point | _point(options[best](doppler, db), scnr_db=db) for db in floor_db + self.offsets_db]
+            if len(self.offsets_db):
+                fine = floor_db + np.linspace(*self.offsets_db[[0, -1]], 49)
+                exact = zip(fine, floor.pd(fine, doppler, self.pfa), strict=True)
+                curves += [{"doppler": doppler, "detector": FLOOR} | _point([pd] * 3, scnr_db=db) for db, pd in exact]
+        for doppler in self.scan:
+            found = {label: max(each(doppler, self.scan_scnr_db) for each in variants[label]) for label in variants}
+            found[FLOOR] = [float(floor.pd(self.scan_scnr_db, doppler, self.pfa))] * 3
+            scan += [_point(result, doppler=doppler, detector=label) for label, result in found.items()]
+        rates = [{"detector": label, **pfa_row(tallies[f"{label}/0"], self.pfa)} for label in variants]
+        return {"needed_scnr": needed, "pfa": rates, "pd_scnr": curves, "pd_doppler": scan}
+
+    def _hard_zones(self) -> dict[str, np.ndarray]:
+        generator = torch.Generator().manual_seed(0)
+        frames = {case.name: case.clutter.draw(case.radar, generator, 1, 400, 1)[0, :, 0] for case in self.cases}
+        return {name: hard_channels(each).numpy() for name, each in frames.items()}
+
+    def _method(self) -> str:
+        thresholds = f"Thresholds give a measured Pfa of {self.pfa:g} in {self.pfa_trials:.3g} other trials per case."
+        if self.pfa_trials * self.pfa < LEAST_ALARMS:
+            thresholds = (
+                f"Too few trials to measure a Pfa of {self.pfa:g}: that takes {LEAST_ALARMS / self.pfa:.0e}, and there "
+                f"were {self.pfa_trials:.3g}. Each detector keeps its own threshold."
+            )
+        return (
+            f"The SCNR at which a Swerling 0 target is found with PD 0.8, from {self.pd_trials:.0f} trials a point. "
+            f"{thresholds} The gap is to the floor, a detector that knows the mean covariance and searches Doppler; "
+            "it is no bound in textured clutter. The gain is over the best other detector at each point. "
+            "Intervals are 95% and leave out the threshold's own error."
+        )
+
+
+def _point(result: Any, **where: Any) -> dict[str, Any]:
+    return where | dict(zip(PD_COLUMNS, result, strict=True))
+
+
+def _summary(needed: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
+    gaps = needed.set_index(["case", "doppler", "detector"]).gap_db.unstack()
+    rows = []
+    for label, own in rates.groupby("detector", sort=False):
+        gain = (gaps.drop(columns=label).min(axis=1) - gaps[label]).mean() if gaps.shape[1] > 1 else math.nan
+        rows.append(
+            {"detector": label, "mean_gap_db": gaps[label].mean(), "worst_gap_db": gaps[label].max()}
+            | {"mean_gain_db": gain, "own_pfa": own.measured_pfa.mean(), "note": own.note.max()}
+        )
+    return pd.DataFrame(rows)
