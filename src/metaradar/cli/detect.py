@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from metaradar import __version__
@@ -64,6 +65,8 @@ def run(config: DictConfig) -> None:
 def _detector(config: DictConfig) -> Detector:
     options = dict(config.detector)
     name = options.pop("name")
+    if "_target_" in options:
+        return instantiate(options, pfa=config.pfa, device=config.device, _partial_=False, _convert_="all")
     if config.model_dir is not None and name in CLASSICAL:
         raise InputError(f"detector={name} has no weights, so it cannot use model_dir; leave one of them out")
     return load_detector(Path(config.model_dir) if config.model_dir else name, config.pfa, config.device, **options)
