@@ -1,5 +1,6 @@
 # @package _global_
-# Needs the optuna extra. Give the ranges on the command line: 'model.lr=tag(log, interval(1e-4, 1e-2))'
+# Needs the optuna extra. Give the ranges on the command line, as in
+# 'model.learning_rate=tag(log, interval(1e-4, 1e-2))'
 defaults:
   - override /hydra/sweeper: optuna
 
