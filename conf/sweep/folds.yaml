@@ -1,7 +1,8 @@
 # @package _global_
-# The paper's 9-fold cross-validation.
+# The IfCMD paper's 9-fold cross-validation.
 defaults:
   - override /data: paper
+  - override /model: ifcmd
 
 hydra:
   mode: MULTIRUN

@@ -9,4 +9,4 @@ accelerator: cpu
 devices: 1
 num_nodes: 1
 strategy: auto
-precision: 32-true
+precision: 32-true  # or bf16-mixed

@@ -122,6 +122,18 @@ def test_each_task_trains_and_is_scored_on_a_gpu(cli, task):
 
 
 def test_cross_validation_is_one_command(cli):
-    cli(*TRAIN, "model=ifcmd", "sweep=folds", "trainer.max_steps=1", "logger=none", "hydra.sweep.dir=folds")
+    cli(*TRAIN, "sweep=folds", "trainer.max_steps=1", "logger=none", "hydra.sweep.dir=folds")
     assert sorted(pd.read_csv("folds/tables/ranking.csv")["data.fold"]) == list(range(9))
     assert pd.read_csv("folds/tables/spread.csv")["count"].tolist() == [9]
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("data=hrrp", "cannot train on HrrpDataModule"),
+        ("callbacks.detection.detectors.glrt.name=glr", "glr is neither"),
+    ],
+)
+def test_a_choice_that_cannot_work_fails_before_training(cli, override, cause):
+    assert cause in cli.error("train", "debug=tiny", override, "hydra.run.dir=run")
+    assert not Path("run").exists()

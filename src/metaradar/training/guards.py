@@ -20,8 +20,7 @@ class FiniteGuard(Callback):
     def on_before_optimizer_step(self, trainer: Trainer, pl_module: LightningModule, optimizer: Optimizer) -> None:
         gradients = {name: each.grad for name, each in pl_module.named_parameters() if each.grad is not None}
         pl_module.log("train/gradient_norm", norm := get_total_norm(gradients.values()))
-        # With float16, an overflow is how the loss scaler finds its scale, and it skips that step by itself.
-        if norm.isfinite() or getattr(trainer.precision_plugin, "scaler", None) is not None:
+        if norm.isfinite():
             return
         name = next((name for name, each in gradients.items() if not each.isfinite().all()), "the network")
         raise InputError(f"the gradient of {name} is not finite at step {trainer.global_step}; {_ADVICE}")

@@ -15,7 +15,7 @@ from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.counting import LEAST_ALARMS
 from metaradar.evaluation.detection.false_alarms import pfa_row
 from metaradar.evaluation.detection.floor import Floor
-from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, label_of
+from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, check_lineup, label_of
 from metaradar.evaluation.detection.monte_carlo import (
     MAX_PD_TRIALS,
     Case,
@@ -61,6 +61,7 @@ class DetectionCurves(Benchmark):
     ) -> None:
         if not 0 < pfa < 0.5 or sets < 1:
             raise InputError(f"pfa must be above 0 and below 0.5, and sets 1 or more; got {pfa} and {sets}")
+        check_lineup(detectors)
         self.detectors, self.cases, self.pfa, self.sets = detectors, build_cases(cases, shared), pfa, sets
         if not all(case.dopplers for case in self.cases):
             raise InputError("each case of a detection benchmark needs dopplers")

@@ -10,7 +10,7 @@ from metaradar.detection.base import Detector
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.counting import rate_interval
-from metaradar.evaluation.detection.lineup import Lineup, build_detectors, label_of
+from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup, label_of
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.clutter import Clutter, Lobe, background_power
 from metaradar.simulation.radar import Radar
@@ -39,6 +39,7 @@ class DroneTrial(Benchmark):
     ) -> None:
         if cells < SPACING or frames < 2 * START or not detectors.get(scaled_to):
             raise InputError(f"the drone trial needs {SPACING} cells, {2 * START} frames and a detector {scaled_to}")
+        check_lineup(detectors)
         self.detectors, self.scaled_to, self.pfa, self.cells, self.frames = detectors, scaled_to, pfa, cells, frames
         self.clutter = Clutter([Lobe(40, 0, 0.5)], texture=Texture(2, frames=texture_frames), continuous=True)
 

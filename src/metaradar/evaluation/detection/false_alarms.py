@@ -8,7 +8,7 @@ import pandas as pd
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.counting import LEAST_ALARMS, Tally
-from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors
+from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, check_lineup
 from metaradar.evaluation.detection.monte_carlo import check_trials, count_false_alarms
 from metaradar.evaluation.detection.plots import plot_false_alarms
 from metaradar.evaluation.section import Context, Section
@@ -52,6 +52,7 @@ class FalseAlarmRates(Benchmark):
     ) -> None:
         if not pfas or not all(0 < pfa < 1 for pfa in pfas) or sets < 1:
             raise InputError(f"each Pfa must be above 0 and below 1, and sets 1 or more; got {list(pfas)} and {sets}")
+        check_lineup(detectors)
         self.detectors, self.cases, self.sets = detectors, build_cases(cases, shared), sets
         self.trials = {pfa: check_trials(min(most_trials, max(least_trials, alarms / pfa))) for pfa in pfas}
         self.name, self.title = name, title

@@ -25,12 +25,24 @@ def build_detectors(lineup: Lineup, pfa: float, context: Context, variants: bool
     """Every variant by `label/number`, or only the first of each by its label."""
     built = {}
     for label, entries in lineup.items():
-        listed = [] if entries is None else entries if isinstance(entries, Sequence) else [entries]
+        listed = _listed(entries)
         for number, entry in enumerate(listed if variants else listed[:1]):
             built[f"{label}/{number}" if variants else label] = _build(entry, pfa, context)
     if not built:
         raise InputError("a detection benchmark needs at least one detector")
     return built
+
+
+def check_lineup(lineup: Lineup) -> None:
+    """Build every detector that does not wait for training, so that a mistyped one fails before it."""
+    for entries in lineup.values():
+        for entry in _listed(entries):
+            if not (isinstance(entry, Mapping) and entry.get("name") == TRAINED):
+                _build(entry, 1e-2, Context())
+
+
+def _listed(entries: Entry | Sequence[Entry] | None) -> Sequence[Entry]:
+    return [] if entries is None else entries if isinstance(entries, Sequence) else [entries]
 
 
 def label_of(variant: str) -> str:

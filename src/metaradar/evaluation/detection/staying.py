@@ -11,7 +11,7 @@ from torch import Generator, Tensor
 from metaradar.detection.base import Detector
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.floor import Floor
-from metaradar.evaluation.detection.lineup import Lineup, build_detectors
+from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, needed_scnr_db
 from metaradar.evaluation.detection.plots import plot_traces
 from metaradar.evaluation.section import Context, Section
@@ -47,6 +47,7 @@ class StayingTargets(Benchmark):
     """
 
     def __init__(self, detectors: Lineup, pfa: float = 1e-4, targets: int = 60, frames: int = 500) -> None:
+        check_lineup(detectors)
         self.detectors, self.pfa, self.targets, self.frames = detectors, pfa, targets, frames
         self.clutter, self.radar = named_clutter("III"), Radar()
 
