@@ -1,0 +1,1 @@
+"""Benchmarks and pictures of group recognition."""

@@ -1,0 +1,47 @@
+"""Opening a trained recogniser."""
+
+from pathlib import Path
+
+from metaradar.errors import InputError
+from metaradar.groups.clustered import ClusteredRecognizer
+from metaradar.groups.clustering import CLUSTERERS
+from metaradar.groups.learned import LearnedRecognizer
+from metaradar.groups.recognizer import Recognizer
+from metaradar.networks.storage import load_model
+from metaradar.simulation.monopulse import Radar
+
+METHODS = ("default", *CLUSTERERS)
+KINDS: dict[str, type[Recognizer]] = {kind.KIND: kind for kind in (LearnedRecognizer, ClusteredRecognizer)}
+
+
+def model_file(directory: Path, method: str) -> Path:
+    return directory / f"recognizer_{method}.safetensors"
+
+
+def load_recognizer(run_dir: str | Path | None, method: str = "default") -> Recognizer:
+    """Open one of the recognisers that `metaradar train experiment=groups` fitted.
+
+    Args:
+        run_dir: The run directory, or a file written by `Recognizer.save`.
+        method: `default`; `weighted_ms`, the paper's method; or one of its rivals: `mean_shift`, `density_peaks`,
+            `dbscan` and `kmeans`.
+    """
+    if method not in METHODS:
+        raise InputError(f"there is no method {method!r}: choose from {', '.join(METHODS)}")
+    if run_dir is None:
+        raise InputError("a recogniser needs model_dir, the directory of a run of `metaradar train experiment=groups`")
+    path = Path(run_dir)
+    if not path.is_file():
+        path = model_file(path / "model", method)
+    if not path.is_file():
+        raise InputError(f"{run_dir} holds no {method} recogniser: make one with `metaradar train experiment=groups`")
+    stored = load_model(path)
+    if stored.kind not in KINDS:
+        raise InputError(f"{path} holds a model of kind {stored.kind!r}, not a recogniser")
+    try:
+        settings = stored.settings
+        return KINDS[stored.kind].restore(
+            tuple(settings["names"]), Radar(**settings["radar"]), settings["threshold"], stored
+        )
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} does not fit this version's recogniser: train it again") from error

@@ -1,0 +1,62 @@
+"""The two convolutional networks that read range profiles: one finds vehicles, one embeds each."""
+
+import torch
+from torch import Tensor, nn
+
+
+def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    padding = (dilation * (kernel - 1) + 1 - stride) // 2
+    convolution = nn.Conv1d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm1d(outputs), nn.ReLU(inplace=True))
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.layer = _layer(width, width, 3, dilation=dilation)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.layer(features)
+
+
+class _Pool(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([features.mean(-1), features.amax(-1)], 1)
+
+
+class VehicleLocator(nn.Sequential):
+    """`[scenes, channels, cells]` to the log of the expected vehicles in `[scenes, bins, cells / STRIDE]`."""
+
+    STRIDE = 8
+
+    def __init__(self, channels: int, bins: int, width: int) -> None:
+        head = nn.Conv1d(width, bins, 1)
+        super().__init__(
+            _layer(channels, width // 2, 2, stride=2),
+            _layer(width // 2, width, 4, stride=4),
+            *(_Residual(width, dilation) for dilation in (1, 2, 3, 1)),
+            head,
+        )
+        # Start near the true density of vehicles, so that the first steps are not spent on finding it.
+        nn.init.normal_(head.weight, std=0.01)
+        nn.init.constant_(head.get_parameter("bias"), -6.0)
+
+
+class ProfileEncoder(nn.Sequential):
+    """`[vehicles, channels, CELLS]` to embeddings `[vehicles, features]`."""
+
+    CELLS = 96
+
+    def __init__(self, channels: int, features: int, width: int) -> None:
+        super().__init__(
+            _layer(channels, width // 2, 4, stride=2),
+            _layer(width // 2, width, 6, stride=2),
+            _layer(width, width, 4, stride=2),
+            _Residual(width),
+            _layer(width, 2 * width, 4, stride=2),
+            _Pool(),
+            nn.Linear(4 * width, 2 * width, bias=False),
+            nn.BatchNorm1d(2 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(2 * width, features),
+        )

@@ -1,0 +1,142 @@
+"""Groups of vehicles in one beam: where they stand, and what the radar receives."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from metaradar.simulation.monopulse import Radar, echo, noise
+from metaradar.simulation.vehicles import Library, extent_m, normal, uniform
+
+MAX_GROUP = 4
+ABSENT = -1
+WEAKER_DB = 6.3
+BEAM_LATITUDE = 2.6  # Training scenes have beams up to this many times wider or narrower, in metres.
+
+
+@dataclass(frozen=True)
+class Formation:
+    """Four places in each scene.
+
+    Attributes:
+        labels: `[scenes, 4]`, `ABSENT` for an empty place.
+        position_m: `[scenes, 4, 2]`, range from the middle of the window, and cross-range.
+        level_db: `[scenes, 4]`, mean power per range cell against the strongest vehicle's.
+    """
+
+    labels: Tensor
+    position_m: Tensor
+    level_db: Tensor
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """What the radar received, and the truth behind it.
+
+    Attributes:
+        sum: Complex `[scenes, looks, cells]`, as is `difference`.
+        ratio_m: `[scenes]`, each scene's `Radar.ratio_m`.
+        extent_m: `[scenes, 4, 2]`, each vehicle's size in range and cross-range.
+    """
+
+    sum: Tensor
+    difference: Tensor
+    radar: Radar
+    ratio_m: Tensor
+    formation: Formation
+    extent_m: Tensor
+
+    @property
+    def range_m(self) -> Tensor:
+        return self.radar.axis_m(self.sum.shape[-1])
+
+
+def draw_labels(count: Tensor, shares: Tensor, generator: torch.Generator) -> Tensor:
+    """`[scenes, 4]`: `count` independent labels for each scene, in proportion to `shares`, then `ABSENT`."""
+    labels = shares.to(count.device).expand(len(count), -1).multinomial(MAX_GROUP, True, generator=generator)
+    return labels.masked_fill(torch.arange(MAX_GROUP, device=count.device) >= count[:, None], ABSENT)
+
+
+def rows(labels: Tensor, generator: torch.Generator, wander_m: float = 5) -> Formation:
+    """The benchmark's formation: pairs 10 m apart across the beam, a second pair 12 to 20 m from the first.
+
+    A pair is offset in range by up to 5 m, and a random one of the two is 6.3 dB weaker.
+
+    Args:
+        wander_m: How far the centre may be from the middle of the window and of the beam.
+    """
+    scenes, present = len(labels), labels != ABSENT
+    side = labels.new_tensor([-0.5, 0.5, -0.5, 0.5], dtype=torch.float32)
+
+    def by_row(values: Tensor) -> Tensor:
+        return values.repeat_interleave(2, 1) * side
+
+    gap_m = uniform(12, 20, (scenes, 1), generator) * normal((scenes, 1), generator).sign() * present[:, 2:3]
+    range_m = by_row(uniform(-5, 5, (scenes, 2), generator)) + gap_m * side.sort().values
+    cross_range_m = 10 * by_row(normal((scenes, 2), generator).sign()) * present[:, 1:2]
+    position_m = torch.stack([range_m, cross_range_m], -1) + uniform(-wander_m, wander_m, (scenes, 1, 2), generator)
+    paired = present[:, 1::2].repeat_interleave(2, 1)
+    weaker = (by_row(normal((scenes, 2), generator)) > 0) & paired
+    return Formation(labels, position_m, -WEAKER_DB * weaker)
+
+
+def loose(labels: Tensor, generator: torch.Generator) -> Formation:
+    """Formations to train on: roughly in rows or anywhere, at any levels, so that no one layout is learned."""
+    scenes = len(labels)
+    untidiness_m = uniform(-1, 2, (scenes, 1, 1), generator).clamp(min=0)
+    tidy = rows(labels, generator, wander_m=2)
+    in_rows = tidy.position_m + untidiness_m * normal((scenes, MAX_GROUP, 2), generator)
+    in_rows[..., 1] += uniform(-6, 6, (scenes, 1), generator)
+    anywhere = uniform(-1, 1, (scenes, MAX_GROUP, 2), generator) * in_rows.new_tensor([15, 12])
+    is_tidy = uniform(0, 1, (scenes, 1), generator) < 0.75
+    position_m = torch.where(is_tidy[..., None], in_rows, anywhere)
+    crowded = (torch.cdist(position_m, position_m) < 7.5).tril(-1).any(-1)
+    level_db = uniform(-1, 1, (scenes, MAX_GROUP), generator)
+    level_db = torch.where(is_tidy, tidy.level_db + 2.5 * level_db, 6 * level_db)
+    labels = labels.masked_fill(crowded, ABSENT)
+    strongest_db = level_db.masked_fill(labels == ABSENT, -20).amax(1, keepdim=True)
+    return Formation(labels, position_m, level_db - strongest_db)
+
+
+def observe(
+    library: Library,
+    formation: Formation,
+    snr_db: Tensor | float,
+    radar: Radar,
+    generator: torch.Generator,
+    looks: int = 1,
+    cells: int = 512,
+    vary: bool = False,
+    views: Tensor | None = None,
+) -> Scenes:
+    """Put a view of each vehicle in its place and receive the scene, with a random gain and range taper.
+
+    Args:
+        snr_db: The strongest vehicle's mean sum-channel power per cell, over its extent in range, against the noise.
+        vary: For training: also vary the views, the beam's width, the noise's colour and the point spread.
+        views: `[scenes, 4]`, indices into the library. Random views of the formation's labels by default.
+    """
+    scenes = len(formation.labels)
+
+    def sometimes(probability: float) -> Tensor:
+        return uniform(0, 1, (scenes,), generator) < probability * vary
+
+    if views is None:
+        views = library.pick(formation.labels.clamp(min=0), generator)
+    amplitude, offset_m = library.scatterers(views, generator, vary)
+    size_m = extent_m(amplitude, offset_m)
+    power = 10 ** ((torch.as_tensor(snr_db, device=size_m.device).reshape(-1, 1) + formation.level_db) / 10)
+    energy = power * (size_m[..., 0] / radar.range_step_m + 1) * (formation.labels != ABSENT)
+    amplitude = amplitude * (energy / amplitude.square().sum(-1)).sqrt()[..., None]
+
+    range_m, cross_range_m = (offset_m + formation.position_m[:, :, None]).flatten(1, 2).unbind(-1)
+    ratio_m = radar.ratio_m * BEAM_LATITUDE ** (uniform(-1, 1, (scenes,), generator) * sometimes(0.3))
+    ratio = cross_range_m / (ratio_m[:, None] * (1 + range_m / radar.range_m))
+    cell = range_m / radar.range_step_m + cells // 2
+    on_grid = sometimes(0.15)
+    cell = torch.where(on_grid[:, None], cell.round(), cell)
+    taper = uniform(-0.2, 0.6, (scenes,), generator).clamp(0, 0.5) * ~on_grid
+    channels = echo(amplitude.flatten(1), cell, ratio, taper, looks, cells, generator)
+    channels += noise(taper * sometimes(0.25), looks, cells, generator)
+    channels *= 10 ** uniform(-1, 1, (scenes, 1, 1, 1), generator)
+    return Scenes(channels[:, :, 0], channels[:, :, 1], radar, ratio_m, formation, size_m)
