@@ -12,6 +12,11 @@ def test_a_run_is_scored_under_its_own_experiment_and_data(cli):
     assert "nothing to evaluate" in cli.error("evaluate", "model_dir=my run", "callbacks=none")
 
 
+def test_a_class_named_in_a_run_record_is_not_built_unasked(cli):
+    cli("train", "experiment=toy", "data._target_=toy_task.Points", "logger=none", "hydra.run.dir=run")
+    assert "give its experiment and data yourself" in cli.error("evaluate", "model_dir=run")
+
+
 def test_several_runs_are_compared_in_one_sweep(cli):
     cli("train", "-m", "experiment=toy", "model.lr=0.01,0.2", "hydra.sweep.dir=runs")
     cli("evaluate", "-m", "experiment=toy", "model_dir=runs/0,runs/1", "hydra.sweep.dir=scored")

@@ -6,6 +6,7 @@ from pathlib import Path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from metaradar.cli.record import read_record
+from metaradar.errors import InputError
 
 
 def with_trained_settings(arguments: list[str]) -> list[str]:
@@ -20,4 +21,9 @@ def with_trained_settings(arguments: list[str]) -> list[str]:
     record = read_record(Path(model_dir)) if isinstance(model_dir, str) else None
     kept = re.compile(r"experiment=" if "data" in given else r"experiment=|[+~]*data[.=]")
     earlier = record["overrides"] if record else []
-    return [each for each in earlier if kept.match(each) and each.partition("=")[0] not in given] + arguments
+    replayed = [each for each in earlier if kept.match(each) and each.partition("=")[0] not in given]
+    # A run may come from someone else, and scoring it must not run code of their choosing.
+    for each in replayed:
+        if "_target_" in each or "$" in each:
+            raise InputError(f"{model_dir} was trained with {each}; to score it, give its experiment and data yourself")
+    return replayed + arguments

@@ -1,10 +1,12 @@
 """The report's section on training."""
 
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 from pytorch_lightning import LightningModule, Trainer
+from torch import Tensor
 
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
@@ -18,12 +20,17 @@ class History(Benchmark):
         self.monitor = monitor
         self.exported = exported
         self.rows: dict[int, dict[str, float]] = {}
+        self._losses: list[float] = []
+
+    def on_before_backward(self, trainer: Trainer, pl_module: LightningModule, loss: Tensor) -> None:
+        self._losses.append(loss.item() * trainer.accumulate_grad_batches)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         row = {key: float(value) for key, value in trainer.callback_metrics.items()}
         if self.monitor not in row:
             raise InputError(f"monitor is {self.monitor}, but the model logs only {', '.join(sorted(row))}")
-        self.rows[trainer.global_step] = row
+        self.rows[trainer.global_step] = row | {"train/loss": fmean(self._losses)}
+        self._losses = []
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.rows}
@@ -37,7 +44,7 @@ class History(Benchmark):
         step = int(scores.idxmax() if self.exported == "best" else table.index[-1])
         figure = Figure(figsize=(9, 3.2), layout="constrained")
         for axes, key in zip(figure.subplots(1, 2), ("train/loss", self.monitor), strict=True):
-            axes.plot(table.reindex(columns=[key]), marker=".")
+            axes.plot(table[key], marker=".")
             axes.axvline(step, color="grey", linestyle=":", label="exported")
             axes.set(xlabel="step", ylabel=key)
             axes.grid(alpha=0.3)
@@ -45,7 +52,7 @@ class History(Benchmark):
         return Section(
             "Training",
             f"Trained for {table.index[-1]} steps. The model is the {self.exported} checkpoint, from step {step}. "
-            "Training values are those of the last batch before each validation.",
+            "train/loss is the mean since the validation before; other training values are the last batch's.",
             metrics={**self.rows[step], "exported_step": step},
             tables={"training": table.reset_index()},
             figures={"training": figure},

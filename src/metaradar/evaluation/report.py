@@ -35,10 +35,12 @@ class Report(Callback):
         # Results first, and the account of training after them.
         sections = sorted(published(trainer), key=lambda section: section.headline is None)
         metrics = {key: value for section in sections for key, value in section.metrics.items()}
+        # The exported checkpoint may be an earlier one, so its values must not continue the training curves.
+        final = {f"exported/{key}" if key in trainer.callback_metrics else key: value for key, value in metrics.items()}
         for logger in trainer.loggers:
-            logger.log_metrics(metrics, trainer.global_step)
+            logger.log_metrics(final, trainer.global_step)
         for board in boards(trainer):
-            board.add_hparams(settings_of(self.overrides), metrics, run_name=".", global_step=trainer.global_step)
+            board.add_hparams(settings_of(self.overrides), final, run_name=".", global_step=trainer.global_step)
         for logger in trainer.loggers:
             logger.finalize("success")
         write_metrics(Path(trainer.default_root_dir), metrics)

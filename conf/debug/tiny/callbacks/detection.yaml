@@ -3,8 +3,8 @@ detection:
     II: null
     III: {dopplers: [0.0]}
     IV: null
-  pfa: 1e-1
-  pfa_trials: 600
+  pfa: 1e-2
+  pfa_trials: 6000
   pd_trials: 100
   sets: 4
   curve_points: 3
