@@ -42,6 +42,11 @@ def test_any_path_reaches_the_config_unchanged(path):
         assert OmegaConf.create({"input": value}).input == path
 
 
+def test_a_tilde_is_the_home_directory(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/user")
+    assert for_hydra(["hydra.run.dir=~/run"]) == ["hydra.run.dir='/home/user/run'"]
+
+
 def test_commas_sweep_over_paths_only_in_a_multirun():
     assert for_hydra(["-m", "model_dir=a 1,b", "seed=0,1"]) == ["model_dir='a 1','b'", "seed=0,1", "-m"]
 

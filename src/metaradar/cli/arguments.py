@@ -34,4 +34,6 @@ def _quoted(override: str, sweeping: bool) -> str:
         paths = value.split(",")
     else:
         paths = [value.replace("${", r"\${")]
-    return f"{key}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+    # A shell leaves the tilde in `hydra.run.dir=~/run` alone.
+    expanded = (os.path.expanduser(path) for path in paths)  # noqa: PTH111 (Path would rewrite the rest)
+    return f"{key}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in expanded)
