@@ -24,6 +24,7 @@ def run(config: DictConfig) -> None:
         if config[name] is not None:
             arrays[name] = config[name]
         elif name not in arrays:
+            arrays[name] = None
             print(f"{config.input} has no {name}: using {getattr(recognizer.radar, name):g}, as in training")
     channels = Channels.checked(**arrays, trained=recognizer.radar)
     if not len(channels.sum):
