@@ -7,8 +7,8 @@ network:
   whitener: true
   encoder: true
   difference: true
-  inner_rate: 0.05
-  inner_steps: 2  # 0 turns MAML off
+  inner_rate: 0.1
+  inner_steps: 1  # 0 turns MAML off
 learning_rate: 3e-3
 dopplers: 8
 ceiling: 30

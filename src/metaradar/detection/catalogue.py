@@ -44,8 +44,8 @@ def load_detector(
     if isinstance(name, str) and name in CLASSICAL:
         build = CLASSICAL[name]
     elif name in NETWORKS or Path(name).exists():
-        network, calibration = load_network(name)
-        build = partial(DefaultDetector if isinstance(network, DefaultNetwork) else IfcmdDetector, network, calibration)  # type: ignore[arg-type]
+        network, curves = load_network(name)
+        build = partial(DefaultDetector if isinstance(network, DefaultNetwork) else IfcmdDetector, network, curves)  # type: ignore[arg-type]
     else:
         raise InputError(f"{name} is neither a run directory nor one of {', '.join([*NETWORKS, *CLASSICAL])}")
     try:

@@ -1,11 +1,13 @@
 """The default detector."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from metaradar.detection.base import Detector, Scorer, Stream
+from metaradar.detection.calibration import nearest_curve
 from metaradar.detection.default_stream import DefaultStream, StreamSettings
 from metaradar.detection.scoring import adapt_cells, score, screen_level
 from metaradar.detection.thresholds import Curve
@@ -20,13 +22,13 @@ class DefaultDetector(Detector):
     def __init__(
         self,
         network: DefaultNetwork,
-        calibration: Curve,
+        curves: Mapping[str, Curve],
         pfa: float = 1e-6,
         device: str | torch.device = "cpu",
         **options: Any,
     ) -> None:
         super().__init__(pfa, device)
-        self.network, self.calibration = network.to(self.device), calibration
+        self.network, self.curves = network.to(self.device), curves
         self.settings = StreamSettings(**options)
 
     def screen(self, pulses: int) -> float:
@@ -51,6 +53,6 @@ class DefaultDetector(Detector):
         def scorer(echo: Tensor | None) -> Tensor:
             echo = None if echo is None else echo.transpose(1, 2).flatten(0, 1)
             raw = score(network.encoder, network.encoder.head, filters, series, adjacent, self.screen(pulses), echo)[0]
-            return self.calibration(raw[width // 2 :: width])
+            return nearest_curve(self.curves, pulses)(raw[width // 2 :: width])
 
         return scorer

@@ -8,7 +8,9 @@ from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d
 
 from metaradar.detection.base import LEAST_STATISTIC, Stream
+from metaradar.detection.calibration import nearest_curve
 from metaradar.detection.change import ChangeMonitor
+from metaradar.detection.correction import TailCorrection
 from metaradar.detection.lasting import clean_opening, clean_recent
 from metaradar.detection.scoring import Filters, adapt_cells, score
 from metaradar.detection.support import head_for_support
@@ -18,11 +20,12 @@ from metaradar.networks.siamese import ANCHOR_FRAMES
 if TYPE_CHECKING:
     from metaradar.detection.default import DefaultDetector
 
-LEAST_HISTORY, FULL_HISTORY, MOST_HISTORY = 5, 25, 100
+LEAST_HISTORY, FULL_HISTORY, MOST_HISTORY, MOST_SUPPORT = 5, 25, 100, 1000
 LEAST_PULSES, MOST_PULSES = 8, 256
 # Up to this many cells, modelling all of them again costs less than finding out which need it.
 FEW_CELLS = 32
-HIT_LEVEL = 3.0
+# After a change too wide to be a target, its cells are modelled again at every review for this long.
+UNSETTLED_FRAMES = 40
 
 
 @dataclass(frozen=True)
@@ -31,20 +34,22 @@ class StreamSettings:
 
     Attributes:
         history: Frames that a cell's model is made from, once there are that many.
-        review: Frames between two checks of whether the clutter has changed.
+        review: Frames between two checks of whether the clutter has changed: 10, or 5 for up to 32 cells.
         neighbours: Use adjacent cells. Turn it off if the cells are not adjacent in range.
         screen: Below a Pfa of 1e-3, show the encoder only the frames that could reach the threshold.
         hold_targets: Keep detected targets out of the history.
+        correct: Correct the threshold from the recording where its clutter is unsteady.
     """
 
-    history: int = 40
-    review: int = 10
+    history: int = 100
+    review: int | None = None
     neighbours: bool = True
     screen: bool = True
     hold_targets: bool = True
+    correct: bool = True
 
     def __post_init__(self) -> None:
-        if not LEAST_HISTORY <= self.history <= MOST_HISTORY or not 1 <= self.review <= 1000:
+        if not LEAST_HISTORY <= self.history <= MOST_HISTORY or not 1 <= (self.review or 1) <= 1000:
             raise InputError(f"history must be {LEAST_HISTORY} to {MOST_HISTORY} frames, and review 1 to 1000")
 
 
@@ -65,6 +70,8 @@ class DefaultStream(Stream):
         self.cell = torch.arange(cells, device=self.device)
         self.adjacent = torch.full((cells - 1, 1), self.reach > 0, device=self.device)
         self.screen = self.detector.screen(pulses) if cells > FEW_CELLS else 0.0
+        self.curve = nearest_curve(self.detector.curves, pulses)
+        self.correction = TailCorrection(cells, self.device)
         self.monitor = ChangeMonitor(cells, 2 * pulses, self.device)
         self.outputs = torch.zeros(cells, 2 * pulses, device=self.device)
         self.unsettled_until = torch.zeros_like(self.cell)
@@ -77,11 +84,12 @@ class DefaultStream(Stream):
         if len(self.support) < LEAST_HISTORY:
             raise InputError(f"support has too few frames: {LEAST_HISTORY} are needed, got {len(self.support)}")
         support = self.support.transpose(0, 1)
-        self.head = head_for_support(self.network, support, self.reach, self.settings.history)
-        self.history = [support[:, -MOST_HISTORY:].expand(cells, -1, -1).clone()]
+        self.head = head_for_support(self.network, support[:, -2 * MOST_SUPPORT :], self.reach)
+        self.history = [support[:, -MOST_SUPPORT:].expand(cells, -1, -1)]
         self.anchor = self.history[0][:, -ANCHOR_FRAMES:]
         # Copies of one cell are not independent neighbours.
-        self._model(self.cell, MOST_HISTORY, self.reach if len(support) == cells else 0)
+        self._model(self.cell, MOST_SUPPORT, self.reach if len(support) == cells else 0, lasting=True)
+        self.history = [self.history[0][:, -self.settings.history :]]
         return 0
 
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
@@ -94,17 +102,18 @@ class DefaultStream(Stream):
             rows = slice(done, min(len(block), self._next_review(frame) - self.frames))
             series = torch.cat([self.anchor, block[rows].transpose(0, 1)], 1)
             frames, self.anchor = series[:, self.anchor.shape[1] :], series[:, -ANCHOR_FRAMES:]
+            trained = found = statistic[rows].T.clone()
             if self.filters is not None:
                 encoder = self.network.encoder
                 raw, found, outputs = score(encoder, self.head, self.filters, series, self.adjacent, self.screen)
-                statistic[rows] = torch.where(self.awake[:, None], self.detector.calibration(raw), LEAST_STATISTIC).T
-                doppler[rows] = found.T
+                trained = torch.where(self.awake[:, None], self.curve(raw), LEAST_STATISTIC)
+                statistic[rows], doppler[rows] = self.correction(trained).T, found.T
                 self.outputs += outputs
-            self.pending.append((frames, statistic[rows].T.clone(), doppler[rows].T.clone()))
+            self.pending.append((frames, trained, found))
             done = rows.stop
 
     def _next_review(self, frame: int) -> int:
-        period = self.settings.review
+        period = self.settings.review or (5 if len(self.cell) <= FEW_CELLS else 10)
         if self.support is not None:
             return (frame // period + 1) * period
         if frame < FULL_HISTORY:
@@ -116,18 +125,21 @@ class DefaultStream(Stream):
         self.pending = []
         opening = self.support is None and frame <= FULL_HISTORY
         if self.filters is not None and self.settings.hold_targets:
-            level, settled = min(self.threshold, HIT_LEVEL), self.unsettled_until <= frame
-            wide = clean_recent(self.filters.model, frames, statistic, doppler, level, settled, frame)
-            self.unsettled_until[wide] = frame + self.settings.history
+            corrected, settled = self.correction(statistic), self.unsettled_until <= frame
+            wide = clean_recent(self.filters.model, frames, corrected, doppler, settled, frame)
+            self.unsettled_until[wide] = frame + UNSETTLED_FRAMES
+        if self.filters is not None and self.settings.correct and not opening:
+            self.correction.update(statistic, self.filters.model.swing, frame)
         self.history.append(frames)
         while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
             del self.history[0]
 
-        if opening or len(self.cell) <= FEW_CELLS:
-            stale = self.cell
-        else:
-            changed = self.monitor.changed(self.outputs, frames.shape[1]) | (self.unsettled_until >= frame)
-            stale = self.cell[changed | (~self.awake & (frames[:, :, 0] != 0).any(1))]
+        stale = self.cell
+        if not opening:
+            changed = self.monitor.changed(self.outputs, frames.shape[1]) | (len(self.cell) <= FEW_CELLS)
+            changed |= ~self.awake & (frames[:, :, 0] != 0).any(1)
+            # A model from the support outlives swells that the support has shown, so a target there is never learned.
+            stale = self.cell[(changed & ~self.monitor.within_span()) | (self.unsettled_until >= frame)]
         self.outputs.zero_()
         self._model(stale, self.settings.history, self.reach)
         if opening and frame == FULL_HISTORY and self.reach and self.settings.hold_targets:
@@ -135,7 +147,7 @@ class DefaultStream(Stream):
             self.history = [torch.cat(self.history, 1)]
             self._model(clean_opening(self.filters, self.history[0]), self.settings.history, self.reach)
 
-    def _model(self, cells: Tensor, frames: int, reach: int) -> None:
+    def _model(self, cells: Tensor, frames: int, reach: int, lasting: bool = False) -> None:
         """Model `cells` from the last `frames` of their history and their neighbours'."""
         if not len(cells):
             return
@@ -149,8 +161,7 @@ class DefaultStream(Stream):
             assert self.filters is not None
             filters, history = filters[wanted[rows]], history[wanted[rows]]
             self.filters[cells], self.awake[cells] = filters, awake[wanted[rows]]
-        if len(self.cell) > FEW_CELLS:
-            self.monitor.restart(cells, filters, history)
+        self.monitor.restart(cells, filters, history, lasting)
 
 
 def _without_silence(history: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,8 @@
 """IfCMD as published: fine-tune on each cell's support, then compare frames with a target-free anchor."""
 
 import math
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +20,12 @@ from metaradar.simulation.radar import power
 from metaradar.simulation.trials import Trials, middle_cells
 
 LEAST_SUPPORT, MOST_SUPPORT = 5, 100
+TAIL_KNOTS = (0.9, 0.5, 0.2, 0.08, 0.03, 0.01, 0.003)
 
 
 @dataclass
 class TunedCell:
-    """One cell's fine-tuned encoder and anchor. `curve` maps the log of `distance` to the statistic."""
+    """One cell's fine-tuned encoder and anchor. `curve` maps `distance` to the statistic."""
 
     network: IfcmdNetwork
     encoder: nn.Module
@@ -52,7 +55,7 @@ class IfcmdDetector(Detector):
     """Adapts once per recording, on its opening frames or on the support.
 
     Args:
-        calibration: Maps the Gaussian fit's statistic to the one counted in the training clutter.
+        curves: `gaussian` maps the Gaussian fit's statistic to the one counted in the training clutter.
         shots: Opening frames that form the support set.
         anchor: `mean` of the support's embeddings, or a `single` one as in the paper.
         threshold: `tail` sets each cell's threshold from frames drawn like its support. `gaussian` is the paper's
@@ -63,24 +66,24 @@ class IfcmdDetector(Detector):
     def __init__(
         self,
         network: IfcmdNetwork,
-        calibration: Curve,
+        curves: Mapping[str, Curve],
         shots: int = 25,
         anchor: str = "mean",
         threshold: str = "tail",
-        draws: int = 4096,
+        draws: int = 12_288,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         if anchor not in ("mean", "single") or threshold not in ("tail", "gaussian"):
             raise InputError("anchor must be mean or single, and threshold tail or gaussian")
-        if not LEAST_SUPPORT <= shots <= MOST_SUPPORT or draws < 1024:
-            raise InputError(f"shots must be {LEAST_SUPPORT} to {MOST_SUPPORT}, and draws at least 1024")
-        self.network, self.calibration = network.to(self.device), calibration
+        if not LEAST_SUPPORT <= shots <= MOST_SUPPORT or draws < 2048:
+            raise InputError(f"shots must be {LEAST_SUPPORT} to {MOST_SUPPORT}, and draws at least 2048")
+        self.network, self.curves = network.to(self.device), curves
         self.shots, self.anchor, self.gaussian, self.draws = shots, anchor, threshold == "gaussian", draws
 
     def real_pfa(self) -> float:
         """The rate that the Gaussian fit's threshold gave in the training clutter."""
-        return 10 ** -float(self.calibration(torch.tensor(self.threshold)))
+        return 10 ** -float(self.curves["gaussian"](torch.tensor(self.threshold)))
 
     def tune(self, support: Tensor, seed: int) -> TunedCell:
         if support.shape[-1] > self.network.bins:
@@ -88,17 +91,21 @@ class IfcmdDetector(Detector):
         generator = torch.Generator(self.device).manual_seed(seed)
         cell = tune_cell(self.network, support, generator, self.anchor)
         if not self.gaussian:
-            now, before, log_weight = predictive_frames(support, self.draws, generator)
-            cell.curve = _tail_curve(cell.distance(now, before), log_weight)
+            cell.curve = _tail_curve(cell.distance(*predictive_frames(support, self.draws, generator)))
         return cell
 
     def statistic(self, cell: TunedCell, now: Tensor, before: Tensor) -> Tensor:
         distance = cell.distance(now, before)
         if cell.curve is None:
             return gaussian_statistic(self.network, distance)
-        return cell.curve(distance.clamp(min=1e-12).log())
+        return cell.curve(distance)
 
     def open_stream(self, support: Tensor | None) -> Stream:
+        if self.gaussian:
+            message = (
+                f"the Gaussian threshold for Pfa {self.pfa:g} really gave {self.real_pfa():.1e} in training clutter"
+            )
+            warnings.warn(message, stacklevel=2)
         return IfcmdStream(self, support)
 
     def prepare(self, trials: Trials) -> Scorer:
@@ -119,14 +126,16 @@ def gaussian_statistic(network: IfcmdNetwork, distance: Tensor) -> Tensor:
     return -torch.special.log_ndtr((1 - distance - mean) / deviation) / math.log(10)
 
 
-def _tail_curve(distance: Tensor, log_weight: Tensor) -> Curve:
-    """From weighted target-free draws, the map from log distance to minus log10 of its tail probability."""
-    distance, order = distance.nan_to_num(0).clamp(min=1e-12).sort(descending=True)
-    weight = log_weight[order].double().softmax(0)
-    level = -(weight.cumsum(0) - weight / 2).log10()
-    ranks = (torch.logspace(math.log10(0.9), math.log10(8 / len(distance)), 12) * len(distance)).long()
+def _tail_curve(distance: Tensor) -> Curve:
+    """From target-free draws, the map from distance to minus log10 of its tail probability."""
+    largest = distance.nan_to_num(0).double().sort(descending=True).values
+    ranks = (torch.tensor(TAIL_KNOTS, device=distance.device) * len(distance)).long()
+    level = -((ranks + 1) / len(distance)).double().log10()
+    # Beyond the last knot the tail is exponential, with the mean excess of the draws that passed it.
+    decade = (largest[: ranks[-1]] - largest[ranks[-1]]).mean() * math.log(10)
     # The ramp keeps the knots apart in a silent cell, whose draws are all alike.
-    return Curve(distance[ranks].double().log() + torch.linspace(0, 1e-4, 12, device=distance.device), level[ranks])
+    x = torch.cat([largest[ranks], largest[ranks[-1:]] + decade]) + 1e-7 * torch.arange(len(ranks) + 1).to(largest)
+    return Curve(x, torch.cat([level, level[-1:] + 1]))
 
 
 class IfcmdStream(Stream):

@@ -14,6 +14,8 @@ from metaradar.simulation.draws import complex_normal
 from metaradar.simulation.radar import power, steering
 
 TARGET_CELLS = 3
+# The statistic that counts as a hit, whatever Pfa was asked for.
+HIT_LEVEL = 3.0
 # A line seen in this part of the frames is taken to be in all of them.
 LASTING_PART = 0.3
 # In the opening frames: the output power that counts as a line, in what part of the frames, and how far around
@@ -47,9 +49,9 @@ def _around(cell: Tensor, reach: int, cells: int) -> tuple[Tensor, Tensor]:
     return near.clamp(0, cells - 1), (near >= 0) & (near < cells)
 
 
-def _lasting_lines(statistic: Tensor, doppler: Tensor, level: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _lasting_lines(statistic: Tensor, doppler: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The cells with a hit, and for those: the frames to clean, their Dopplers, and the strongest hit's Doppler."""
-    hit = statistic > level
+    hit = statistic > HIT_LEVEL
     (cell,) = hit.any(1).nonzero(as_tuple=True)
     hit, doppler = hit[cell], doppler[cell]
     strongest = doppler.gather(1, statistic[cell].nan_to_num(0).argmax(1, keepdim=True))
@@ -58,19 +60,18 @@ def _lasting_lines(statistic: Tensor, doppler: Tensor, level: float) -> tuple[Te
 
 
 def clean_recent(
-    model: CellModel, frames: Tensor, statistic: Tensor, doppler: Tensor, level: float, settled: Tensor, seed: int
+    model: CellModel, frames: Tensor, statistic: Tensor, doppler: Tensor, settled: Tensor, seed: int
 ) -> Tensor:
     """Take targets out of judged `frames` `[cells, frames, pulses]`, in place.
 
     Args:
-        level: The statistic that counts as a hit.
         settled: `[cells]`, false where a wide change is still being learned; only strong lines are targets there.
 
     Returns:
         `[cells]`, true where a change is too wide in range to be a target.
     """
     wide = torch.zeros_like(settled)
-    cell, chosen, doppler, strongest = _lasting_lines(statistic, doppler, level)
+    cell, chosen, doppler, strongest = _lasting_lines(statistic, doppler)
     if not len(cell):
         return wide
     near, exists = _around(cell, TARGET_CELLS, len(frames))

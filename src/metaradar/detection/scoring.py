@@ -24,6 +24,7 @@ SCREEN_PART = 0.55
 BROADBAND = 3.0
 # Where the threshold follows the frame, the peaks that cross it are sharper, and so more numerous, than Rice's count.
 SHARPENING = 0.35
+STEADY_SWING = 0.35
 LEAST_CARRY = 0.25
 
 
@@ -120,6 +121,13 @@ def _candidates(model: CellModel, white: Tensor) -> Tensor:
     return torch.where(refined >= 0.99 * outputs.gather(1, index), doppler, index / grid)
 
 
+def _spike_allowance(rise: Tensor, swing: Tensor) -> Tensor:
+    """In spiky clutter, move false alarms from calm frames, where targets are plain anyway, to the loud third."""
+    spikiness = swing.square() / (swing.square() + STEADY_SWING**2)
+    share = 0.15 + 2.4 * (4 * (rise / swing - 0.35)).sigmoid()
+    return (spikiness * (share - 1)).log1p().nan_to_num(0)
+
+
 def examine(encoder: SiameseEncoder, head: nn.Module, filters: Filters, cell: Tensor, frames: Tensor) -> Tensor:
     """Evidence, Doppler and allowance `[3, rows]` of the last of `frames` `[rows, ANCHOR_FRAMES + 1, pulses]`."""
     model = filters.model[cell]
@@ -131,7 +139,8 @@ def examine(encoder: SiameseEncoder, head: nn.Module, filters: Filters, cell: Te
     # Dropouts, clipping and interference spread over all Dopplers, further than any training clutter does.
     tail.level = torch.where(rest > BROADBAND, tail.level.maximum((rest / BROADBAND).log()), tail.level)
     evidence = (tail.evidence(seen.output_power) * (1 - SHARPENING * tail.weight)).nan_to_num(0)
-    allowance = at_doppler(filters.allowance[cell], doppler)
+    usual, swing = (at_doppler(values, doppler) for values in (model.level, model.swing))
+    allowance = at_doppler(filters.allowance[cell], doppler) + _spike_allowance(tail.level - usual, swing)
     best = (evidence + allowance).argmax(1, keepdim=True)
     return torch.stack([each.gather(1, best)[:, 0] for each in (evidence, doppler + model.centre[:, None], allowance)])
 
@@ -205,7 +214,7 @@ def score(
 
 def adapt_cells(whitener: nn.Module, history: Tensor, position: Tensor, reach: int) -> Filters:
     """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it."""
-    step = max(4 * reach, batch_size(history.device, 2**18 // history.shape[-1] ** 2))
+    step = max(4 * reach, batch_size(history.device, 2**18 // (history.shape[2] * max(history.shape[1:]))))
     filters = None
     for first in range(0, len(history), step):
         rows = slice(max(0, first - 2 * reach), first + step + 2 * reach)

@@ -1,4 +1,4 @@
-"""MAML on a target-free recording: fit the encoder's last layer to clutter that training has not shown it."""
+"""What a target-free recording teaches beyond one model per cell."""
 
 import torch
 from torch import Generator, Tensor, nn
@@ -8,37 +8,29 @@ from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES, look
 from metaradar.simulation.draws import uniform
 
-JUDGED = 5
 # Fewer judged frames than the least would add more noise to the thresholds than they remove.
-LEAST_FRAMES, MOST_FRAMES = 1000, 5000
+LEAST_FRAMES, MOST_FRAMES, MOST_CELLS = 1000, 4000, 256
 
 
-def head_for_support(network: DefaultNetwork, support: Tensor, reach: int, history: int) -> nn.Module:
-    """The last layer after MAML's steps on `support` `[cells, frames, pulses]`, or as it is if that is short."""
-    length, pulses = history + JUDGED, support.shape[-1]
-    if not network.settings["inner_steps"] or len(support) * (support.shape[1] - history) < LEAST_FRAMES:
+def head_for_support(network: DefaultNetwork, support: Tensor, reach: int) -> nn.Module:
+    """The encoder's last layer after MAML's steps on `support` `[cells, frames, pulses]`, if that is long enough.
+
+    The first half of the support makes the models, and the second shows how they miss on frames they have not seen.
+    """
+    support, half = support[:MOST_CELLS], support.shape[1] // 2
+    live = (support != 0).any(-1).all(-1)
+    (cell,) = live.nonzero(as_tuple=True)
+    if not network.settings["inner_steps"] or half < 25 or len(cell) * half < LEAST_FRAMES:
         return network.encoder.head
-    if support.shape[1] < length:
-        return network.encoder.head
-    # Each window is a task: a history, then frames that its model has not seen.
-    support = support[: MOST_FRAMES // JUDGED]
-    windows = support.unfold(1, length, JUDGED).permute(1, 0, 3, 2)
-    windows = windows[
-        torch.linspace(0, len(windows) - 1, min(len(windows), MOST_FRAMES // JUDGED // len(support))).long()
-    ]
-    position = (torch.arange(len(windows))[:, None] * (len(support) + 16) + torch.arange(len(support))).flatten()
-    windows, position = windows.flatten(0, 1), position.to(support.device) * (1 if reach else 16)
-    live = (windows != 0).any(-1).all(-1)
-    if live.sum() * JUDGED < LEAST_FRAMES // 2:
-        return network.encoder.head
-    windows = windows[live]
-    model = adapt_cells(network.whitener, windows[:, :history], position[live], reach).model
+    model = adapt_cells(network.whitener, support[cell, :half], cell if reach else 16 * cell, reach).model
     generator = Generator().manual_seed(0)
+    rows = torch.randperm(len(cell) * half, generator=generator)[:MOST_FRAMES].to(support.device)
     summaries, outputs = [], []
-    for frame in range(history, length):
-        white = model.whiten(windows[:, frame - ANCHOR_FRAMES : frame + 1])
-        for _ in range(4):
-            seen = look(model, white, uniform(generator, len(white), max(1, 256 // pulses)).to(white.device))
-            summaries.append(network.encoder(seen)[0].flatten(0, 1))
-            outputs.append(seen.output_power.flatten())
+    for some in rows.split(max(1, 2**12 // support.shape[-1])):
+        frames = half + some[:, None] % half + torch.arange(-ANCHOR_FRAMES, 1, device=some.device)
+        own = model[some // half]
+        dopplers = uniform(generator, len(some), 32).to(some.device)
+        seen = look(own, own.whiten(support[cell[some // half, None], frames]), dopplers)
+        summaries.append(network.encoder(seen)[0].flatten(0, 1))
+        outputs.append(seen.output_power.flatten())
     return network.adapted_head(torch.cat(summaries), torch.cat(outputs), first_order=True)

@@ -21,6 +21,7 @@ def make_episode(network: IfcmdNetwork, frames: Tensor, scale: Tensor, generator
     total = (bins + 1) * shots
     chosen = uniform(generator, total).argsort()[: network.samples]
     label, shot, count = chosen // shots, chosen % shots, len(chosen)
+    label = label.masked_fill(uniform(generator, count) < network.settings["absent_share"], bins)
     doppler = (label + uniform(generator, count, low=-0.25, high=0.25)) / bins
     low, high = network.scnr_db
     amplitude = (10 ** (uniform(generator, count, low=low, high=high) / 10) * power(frames[:, 1]).mean()).sqrt()
@@ -29,4 +30,6 @@ def make_episode(network: IfcmdNetwork, frames: Tensor, scale: Tensor, generator
     side = uniform(generator, count, 1)
     shares = torch.cat([side < 1 / 6, side >= 0, side > 5 / 6], 1) & (frames != 0).any(2).any(0)
     now = frames[shot + 1] + echo[:, None] * (shares / shares.sum(1, keepdim=True).clamp(min=1)).sqrt()[..., None]
-    return network.features(now, frames[shot], scale), label
+    # Clutter has no preferred phase, so turning each sample makes the few support frames go further.
+    turn = phasors(generator, count, 3, 1)
+    return network.features(now * turn, frames[shot] * turn, scale), label

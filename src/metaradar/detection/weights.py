@@ -1,7 +1,10 @@
 """Storing and finding the learned detectors' weights."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
+
+import torch
 
 from metaradar.detection.thresholds import Curve
 from metaradar.errors import InputError
@@ -10,17 +13,19 @@ from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.networks.storage import StoredModel, load_model, save_model
 
 MODEL_FILE = "detector.safetensors"
+CURVE = "curve."
 NETWORKS = {"default": DefaultNetwork, "ifcmd": IfcmdNetwork}
 Network = DefaultNetwork | IfcmdNetwork
 
 
-def save_network(path: Path, network: Network, calibration: Curve) -> None:
+def save_network(path: Path, network: Network, curves: Mapping[str, Curve]) -> None:
+    """Store the weights with the curves that calibrate their thresholds."""
     kind = next(name for name, cls in NETWORKS.items() if isinstance(network, cls))
-    tensors = network.state_dict() | {"calibration.x": calibration.x, "calibration.y": calibration.y}
-    save_model(path, StoredModel(kind, network.settings, tensors))
+    knots = {CURVE + name: torch.stack([curve.x, curve.y]) for name, curve in curves.items()}
+    save_model(path, StoredModel(kind, network.settings, network.state_dict() | knots))
 
 
-def load_network(source: str | Path) -> tuple[Network, Curve]:
+def load_network(source: str | Path) -> tuple[Network, dict[str, Curve]]:
     """Load shipped weights by name, or a run directory's, or a model file."""
     path = Path(str(files("metaradar") / "weights" / f"{source}.safetensors") if source in NETWORKS else source)
     if path.is_dir():
@@ -32,8 +37,9 @@ def load_network(source: str | Path) -> tuple[Network, Curve]:
         raise InputError(f"{path} holds a {stored.kind} model, not a detector")
     try:
         network: Network = NETWORKS[stored.kind](**stored.settings)
-        calibration = Curve(stored.tensors.pop("calibration.x"), stored.tensors.pop("calibration.y"))
+        names = [name for name in stored.tensors if name.startswith(CURVE)]
+        curves = {name.removeprefix(CURVE): Curve(*stored.tensors.pop(name)) for name in names}
         network.load_state_dict(stored.tensors)
-    except (TypeError, KeyError, RuntimeError) as error:
+    except (TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged: its weights do not match its settings") from error
-    return network.eval(), calibration
+    return network.eval(), curves

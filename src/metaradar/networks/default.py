@@ -26,8 +26,8 @@ class DefaultNetwork(nn.Module):
         whitener: bool = True,
         encoder: bool = True,
         difference: bool = True,
-        inner_rate: float = 0.05,
-        inner_steps: int = 2,
+        inner_rate: float = 0.1,
+        inner_steps: int = 1,
     ) -> None:
         super().__init__()
         self.settings: dict[str, Any] = {

@@ -117,7 +117,7 @@ class Whitener(nn.Module):
             [
                 near.count.log(),
                 near.unlikeness.clamp(min=0).log1p(),
-                torch.full_like(near.count, math.log(frames / 25)),
+                torch.full_like(near.count, math.log(min(frames, 100) / 25)),
                 torch.full_like(near.count, math.log(pulses / 32)),
             ],
             1,

@@ -74,4 +74,6 @@ class IfcmdModule(TrainingModule):
         distance = torch.cat(distances)
         network.gaussian_fit.copy_(torch.stack([1 - distance.mean(), distance.std()]))
         promised = gaussian_statistic(network, distance).sort(descending=True).values
-        save_network(directory / MODEL_FILE, network, counted_curve(promised, len(promised), least_count=10))
+        save_network(
+            directory / MODEL_FILE, network, {"gaussian": counted_curve(promised, len(promised), least_count=10)}
+        )
