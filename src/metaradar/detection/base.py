@@ -132,11 +132,16 @@ class Detector(ABC):
         if isinstance(pfa, bool) or not isinstance(pfa, int | float | np.floating) or not 0 < pfa < 1:
             raise InputError(f"pfa must be a number above 0 and below 1, got {pfa!r}")
         self.pfa = float(pfa)
-        self.threshold = -math.log10(-math.log1p(-pfa))
+        self.threshold = self.threshold_for(pfa)
         try:
             self.device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"device {device!r} is not available: {str(error).splitlines()[0]}") from error
+
+    @staticmethod
+    def threshold_for(pfa: float) -> float:
+        """The statistic that a target-free cell exceeds with probability `pfa`."""
+        return -math.log10(-math.log1p(-pfa))
 
     @abstractmethod
     def open_stream(self, support: Tensor | None) -> Stream:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor
 
 from metaradar.detection.reference import ReferenceDetector
@@ -30,9 +29,10 @@ class ClutterMap(ReferenceDetector):
 
     def ratios(self, fitted: tuple[Tensor, Tensor, int], frames: Tensor) -> Tensor:
         level, shape, count = fitted
-        ratio, shape = (each.cpu().numpy() for each in torch.broadcast_tensors(power(frames).sum(-1) / level, shape))
-        chance = special.fdtrc(2 * shape, 2 * shape * count, ratio)
-        evidence = torch.from_numpy(-np.log(chance.clip(1e-300)) + 1e-9 * ratio).to(frames.device)
+        # Paulson's normal approximation to the F distribution of the ratio.
+        root, scatter = (power(frames).sum(-1) / level) ** (1 / 3), 1 / (9 * shape)
+        score = ((1 - scatter / count) * root - 1 + scatter) / (scatter * (1 + root.square() / count)).sqrt()
+        evidence = -torch.special.log_ndtr(-score)
         # The evidence is the same at every Doppler; the spectrum only says which one to report.
         spectrum = (
             power(torch.fft.fft(frames, 2 * frames.shape[-1])) if self.doppler is None else frames.real[..., :1] ** 0

@@ -11,7 +11,7 @@ STRONG = 0.03
 
 
 def predictive_frames(support: Tensor, draws: int, generator: Generator) -> tuple[Tensor, Tensor]:
-    """The later and the earlier of pairs of frames `[draws, cells, pulses]` like `support` `[frames, cells, pulses]`."""
+    """Later and earlier frames of pairs `[draws, cells, pulses]` like `support` `[frames, cells, pulses]`."""
     frames, cells, _ = support.shape
     series = support.transpose(0, 1).to(torch.complex128)
     _, values, modes = torch.linalg.svd(series, full_matrices=False)

@@ -7,7 +7,7 @@ from typing import Any
 from metaradar.detection.base import Detector
 from metaradar.detection.catalogue import load_detector
 from metaradar.errors import InputError
-from metaradar.evaluation.detection.monte_carlo import Case
+from metaradar.evaluation.detection.monte_carlo import MAX_TESTS, Case
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import named_clutter
 from metaradar.simulation.radar import Radar
@@ -71,6 +71,7 @@ def build_case(
     pulses: int = 32,
     beyond: Any = None,
     split: bool = False,
+    most_tests: int = MAX_TESTS,
     texture: Mapping[str, Any] | None = None,
     **changes: Any,
 ) -> Case:
@@ -89,7 +90,7 @@ def build_case(
     if history < 5:
         raise InputError(f"case {name} needs a history of 5 frames or more, got {history}")
     models = [named_clutter(each, **changes) if isinstance(each, str) else each for each in (clutter or name, beyond)]
-    return Case(name, models[0], Radar(pulses), history, models[1], split, tuple(dopplers))
+    return Case(name, models[0], Radar(pulses), history, models[1], split, tuple(dopplers), most_tests)
 
 
 def build_cases(cases: Mapping[str, Mapping[str, Any] | None], shared: Mapping[str, Any] | None) -> list[Case]:

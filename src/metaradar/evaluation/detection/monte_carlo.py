@@ -34,6 +34,7 @@ class Case:
         beyond: The clutter of all cells above the tested one, if it stands at an edge.
         split: Whether half of a target's power is in the next cell.
         dopplers: Where targets are tested.
+        most_tests: Frames that one history may serve. Keep it small where the clutter changes with time.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Case:
     beyond: ClutterModel | None = None
     split: bool = False
     dopplers: tuple[float, ...] = ()
+    most_tests: int = MAX_TESTS
 
 
 def check_trials(trials: float, most: float = MAX_TRIALS) -> float:
@@ -55,7 +57,7 @@ def _chunks(
     case: Case, purpose: str, sets: int, tests: int, context: Context
 ) -> Iterator[tuple[int, Trials, Generator]]:
     """This rank's share of the sets. Chunks are seeded by their number, so the ranks' sum is one process's result."""
-    step = max(1, batch_size(context.device, 2**19) // (case.radar.pulses * (tests + 4 * case.history)))
+    step = max(1, batch_size(context.device, 2**18) // (case.radar.pulses * (tests + 4 * case.history)))
     step = min(step, batch_size(context.device, 2**16 // case.radar.pulses**2) * 4, 2048)
     firsts = range(0, sets, step)[context.rank :: context.world_size]
     for first in tqdm(firsts, f"{case.name}, {purpose}", leave=False, delay=2, disable=True if context.rank else None):
@@ -74,8 +76,8 @@ def _chunks(
 def count_false_alarms(
     detectors: Mapping[str, Detector], case: Case, trials: float, context: Context, sets: int = 400
 ) -> dict[str, Tally]:
-    """Run at least `trials` target-free trials, on `sets` histories or as many as keep `MAX_TESTS` to each."""
-    tests = min(MAX_TESTS, max(PD_TESTS, math.ceil(trials / sets)))
+    """Run at least `trials` target-free trials, on `sets` histories or as many as keep `case.most_tests` to each."""
+    tests = min(case.most_tests, max(PD_TESTS, math.ceil(trials / sets)))
     sets = math.ceil(trials / tests)
     tallies = {name: Tally.empty(sets) for name in detectors}
     for first, chunk, _ in _chunks(case, "false alarms", sets, tests, context):
@@ -93,8 +95,9 @@ class TargetTrials:
         self.case, self.context = case, context
         self.background = background_power(case.clutter, case.radar)
         shares = torch.tensor([0, 0.5, 0.5] if case.split else [0, 1, 0], device=context.device).sqrt()
+        self.tests = min(PD_TESTS, case.most_tests)
         self.chunks: list[tuple[dict[str, Scorer], Tensor]] = []
-        for _, chunk, generator in _chunks(case, "targets", math.ceil(trials / PD_TESTS), PD_TESTS, context):
+        for _, chunk, generator in _chunks(case, "targets", math.ceil(trials / self.tests), self.tests, context):
             scorers = {name: detector.prepare(chunk) for name, detector in detectors.items()}
             self.chunks.append((scorers, (phasors(generator, *chunk.tests.shape[:3]) * shares)[..., None]))
 
@@ -105,7 +108,7 @@ class TargetTrials:
         echo = (tone * math.sqrt(self.background * 10 ** (scnr_db / 10))).to(self.context.device, torch.complex64)
         counts = [(scorers[name](amplitude * echo) > threshold).sum(1).tolist() for scorers, amplitude in self.chunks]
         ranks = self.context.gather([count for chunk in counts for count in chunk])
-        return rate_interval(np.array([count for rank in ranks for count in rank]), PD_TESTS)
+        return rate_interval(np.array([count for rank in ranks for count in rank]), self.tests)
 
 
 def needed_scnr_db(

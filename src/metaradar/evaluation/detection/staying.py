@@ -80,9 +80,9 @@ class StayingTargets(Benchmark):
         return Section(
             "Targets that stay",
             f"{self.targets} targets in Clutter III, at Dopplers from -0.06 to 0.06, each 3 dB above the detector's PD "
-            f"0.8 level at Pfa {self.pfa:g}. PD is over the last {last} of {self.frames} frames. The other columns count "
-            f"frames until the Pfa is back within three times the asked one, after the target leaves and after the "
-            f"clutter rises by {STEP_DB:g} dB over {STEP_CELLS} cells.",
+            f"0.8 level at Pfa {self.pfa:g}. PD is over the last {last} of {self.frames} frames. The other columns "
+            f"count frames until the Pfa is back within three times the asked one, after the target leaves and after "
+            f"the clutter rises by {STEP_DB:g} dB over {STEP_CELLS} cells.",
             metrics={f"staying/{n}/{key}": value for (n, key), value in table.set_index("detector").stack().items()},
             tables={"staying": table, "staying_traces": trace},
             figures={"staying": plot_traces(trace)},
