@@ -17,7 +17,7 @@ LABELS = ["van", "T-72", "van"]
 
 def test_a_european_scatterer_table(tmp_path):
     path = tmp_path / "table.csv"
-    path.write_text("Survey\n\nView;Label;Amplitude;Range_m;Cross_range_m\n1;007;0,5;-1,25;2\n1;007;2;0;0\n2;7;1;0;0\n")
+    path.write_text("Survey\n\nView;Label;Amplitude;Range_m;Cross_range_m\n1;a;0,5;-1,25;2\n1;a;2;0;0\n2;b;1;0;0\n")
     assert not holds_profiles(path)
     assert read_scatterers(path).iloc[0, 2:].tolist() == [0.5, -1.25, 2]
 
@@ -47,7 +47,7 @@ def test_profiles_in_every_form(tmp_path, form):
         savemat(path, {"profiles": PROFILES.T, "labels": labels, "azimuth_deg": angles})
     else:
         table = pd.DataFrame(PROFILES).add_prefix("cell" if "named" in form else "")
-        table.assign(label=LABELS, azimuth_deg=angles).to_csv(path, index="named" in form)
+        table.iloc[:, ::-1].assign(label=LABELS, azimuth_deg=angles, run_2="dry").to_csv(path, index="named" in form)
     assert holds_profiles(path)
     profiles = read_profiles(path)
     np.testing.assert_allclose(profiles.amplitude, PROFILES)

@@ -15,7 +15,7 @@ from metaradar.simulation.monopulse import Radar
 from metaradar.simulation.monopulse_scenes import ABSENT, draw_labels, loose, observe
 from metaradar.simulation.vehicles import Library, uniform
 
-COUNT_SHARES = (0.04, 0.14, 0.42, 0.12, 0.28)
+COUNT_SHARES = (0.04, 0.14, 0.48, 0.10, 0.24)
 DECOY_SHARES = (0.03, 0.05)
 WINDOW_M = 38.4
 RANGE_STEPS_M = (0.1, 0.5)
@@ -93,10 +93,13 @@ class HrrpDataModule(SeededDataModule):
 
     def _part(self, library: Library, scenes: int, looks: int, generator: torch.Generator) -> tuple[Tensor, ...]:
         count = torch.tensor(COUNT_SHARES, device=generator.device).multinomial(scenes, True, generator=generator)
-        formation = loose(draw_labels(count, self.shares, generator), generator)
+        shares = self.shares.to(generator.device).repeat(scenes, 1)
+        # Without many large objects on their own, the locator would take every one for a pair.
+        shares[count == 1, -1] *= 6
+        formation = loose(draw_labels(count, shares, generator), generator)
         # Mostly where recognition is hard, with a tail up to scenes that are as good as noise-free.
         draw = uniform(0, 1, (scenes,), generator)
-        snr_db = 8 + 10 * draw + 16 * draw**3 + 26 * draw**32
+        snr_db = 8 + 7 * draw + 19 * draw**3 + 26 * draw**32
         cells = 8 * round(WINDOW_M / self.radar.range_step_m / 8)
         seen = observe(library, formation, snr_db, self.radar, generator, looks, cells, vary=True)
         moments = Moments.of_scenes(seen)

@@ -18,7 +18,7 @@ from metaradar.simulation.vehicles import Library, extent_m
 from metaradar.simulation.vehicles_measured import library_of_profiles, library_of_scatterers
 from metaradar.simulation.vehicles_simulated import simulate_library
 
-STRANGERS_IN_TRAINING = 0.5
+STRANGERS_IN_TRAINING = 0.45
 MAX_LABELS = 32
 
 log = logging.getLogger(__name__)

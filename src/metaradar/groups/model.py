@@ -1,5 +1,7 @@
 """The default recogniser's trainable part: locate the vehicles, separate them, embed each."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -14,7 +16,10 @@ SEPARATION_CHANNELS = 4
 
 
 class GroupModel(nn.Module):
-    """Ranges are in metres from the middle cell of the window, and all `Moments` are in noise units."""
+    """Ranges are in metres from the middle cell of the window, and all `Moments` are in noise units.
+
+    Outside training, each network also reads the scene's mirror image, and the two answers are averaged.
+    """
 
     scene_beams_m: Tensor
     bins_m: Tensor
@@ -34,12 +39,17 @@ class GroupModel(nn.Module):
     def locate(self, moments: Moments) -> Density:
         cells, stride = moments.products.shape[-1], VehicleLocator.STRIDE
         centre_m = bearing_m(moments)
-        features = beam_features(moments, centre_m, self.scene_beams_m)
-        log_mass = self.locator(pad(features, (0, -cells % stride)))
+
+        def read(moments: Moments, centre_m: Tensor) -> Tensor:
+            return self.locator(pad(beam_features(moments, centre_m, self.scene_beams_m), (0, -cells % stride)))
+
+        log_mass = read(moments, centre_m)
+        if not self.training:
+            log_mass = log_mass.logaddexp(read(moments.mirrored(), -centre_m).flip(1)) - math.log(2)
         cell = torch.arange(log_mass.shape[-1], device=log_mass.device) * stride + (stride - 1) / 2
         # A doubtful spot in a faint scene is usually a weak vehicle; in a bright one, part of a vehicle already found.
         peak_db = 10 * (moments.products[:, 0].amax(1) * moments.looks.sqrt()).log10()
-        min_mass = (0.2 + 0.3 * (peak_db - 20) / 8).clamp(0.2, 0.5).masked_fill(peak_db < 12, 0.5)
+        min_mass = (0.25 + 0.25 * (peak_db - 21) / 8).clamp(0.25, 0.5).masked_fill(peak_db < 12, 0.5)
         return Density(log_mass, (cell - cells // 2) * self.range_step_m, centre_m[:, None] + self.bins_m, min_mass)
 
     def embed(self, moments: Moments, position_m: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,12 +74,13 @@ class GroupModel(nn.Module):
         mine = torch.stack([power, prior, prior * position_m[..., 1:]], 2)
         own = crop(mine[present])
         others_power, others_reach, others_moment = (crop(mine.sum(1)[scene]) - own).unbind(1)
-        separation = [
-            own[:, 0].log1p(),
-            3 * (own[:, 0] / own[:, 0].amax(1, keepdim=True).clamp(min=1)).sqrt(),
-            others_power.clamp(min=0).log1p(),
-            (others_moment - others_reach * cross_range_m[:, None]) / 10,
-        ]
+        relative = 3 * (own[:, 0] / own[:, 0].amax(1, keepdim=True).clamp(min=1)).sqrt()
+        others_side = (others_moment - others_reach * cross_range_m[:, None]) / 10
         near = Moments(crop(moments.products[scene]), moments.ratio_m[scene[:, None], cell], moments.looks[scene])
-        features = torch.cat([beam_features(near, cross_range_m, self.vehicle_beams_m), torch.stack(separation, 1)], 1)
-        return self.encoder(features), power[present]
+
+        def read(near: Moments, side: int) -> Tensor:
+            separation = [own[:, 0].log1p(), relative, others_power.clamp(min=0).log1p(), side * others_side]
+            beams = beam_features(near, side * cross_range_m, self.vehicle_beams_m)
+            return self.encoder(torch.cat([beams, torch.stack(separation, 1)], 1))
+
+        return read(near, 1) if self.training else (read(near, 1) + read(near.mirrored(), -1)) / 2, power[present]

@@ -46,6 +46,10 @@ class Moments:
     def to(self, device: torch.device) -> "Moments":
         return Moments(self.products.to(device), self.ratio_m.to(device), self.looks.to(device))
 
+    def mirrored(self) -> "Moments":
+        """The same scenes with left and right exchanged."""
+        return replace(self, products=self.products * self.products.new_tensor([1, 1, -1, -1])[:, None])
+
     def in_noise_units(self, noise: Tensor | None = None) -> "Moments":
         """Divided by each scene's `noise` power, which is estimated if it is not given."""
         return replace(self, products=self.products / (noise_power(self) if noise is None else noise)[:, None, None])

@@ -11,6 +11,7 @@ from scipy.io import loadmat
 
 from metaradar.errors import InputError
 from metaradar.readers.arrays import OPENERS, load_arrays
+from metaradar.readers.scatterers import finite_numbers
 from metaradar.readers.stored import reading
 from metaradar.readers.table import find_table
 
@@ -84,11 +85,15 @@ def _table_arrays(path: Path) -> dict[str, np.ndarray]:
     label = next((name for name in LABEL_NAMES if name in table), None)
     if label is None:
         raise InputError(f"{path} needs a header row with a column named 'label'")
-    arrays = {"labels": table.pop(label).to_numpy(str)}
-    numbers = table.drop(columns=["view", "depression_deg"], errors="ignore").apply(pd.to_numeric, errors="coerce")
-    if "azimuth_deg" in numbers:
-        arrays["azimuth_deg"] = numbers.pop("azimuth_deg").to_numpy(float)
-    return {**arrays, "profiles": numbers.to_numpy(float)}
+    # The cells are the largest family of numbered columns, such as c0, c1, c2. Any other column is a note.
+    parts = table.columns.str.extract(r"^(?P<stem>.*?)(?P<number>(?:^-)?\d+\.?\d*)\D*$").dropna()
+    if parts.empty:
+        raise InputError(f"{path} has no numbered columns of range cells, such as 0, 1, 2 or cell0, cell1, cell2")
+    parts = parts[parts["stem"] == parts["stem"].mode()[0]]
+    cells = table.columns[parts["number"].astype(float).sort_values().index]
+    numbers = finite_numbers(path, table.mask(table == ""), [*cells, *{"azimuth_deg"} & set(table)])
+    arrays = {"labels": table[label].to_numpy(str), "profiles": numbers[cells].to_numpy(float)}
+    return arrays | {name: numbers[name].to_numpy(float) for name in {"azimuth_deg"} & set(table)}
 
 
 def _texts(labels: np.ndarray) -> np.ndarray:
@@ -98,7 +103,7 @@ def _texts(labels: np.ndarray) -> np.ndarray:
     labels = labels.ravel()
     if labels.dtype.kind == "f":
         return np.array([f"{label:.15g}" if np.isfinite(label) else "" for label in labels])
-    return np.char.strip(labels.astype(str))
+    return pd.Series(labels.astype(str), dtype=str).str.strip().str.normalize("NFC").to_numpy(str)
 
 
 def _amplitude(path: Path, values: np.ndarray, scale: str) -> np.ndarray:

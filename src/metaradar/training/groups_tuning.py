@@ -23,7 +23,7 @@ from metaradar.simulation.vehicles import uniform
 COUNTS = (2, 4)
 SNR_DB = (9, 32)
 MIN_CELLS = (2, 1, 3, 4)
-THRESHOLDS = (0.0, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
+REJECTED = (0.01, 0.03, 0.06, 0.1, 0.2)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,9 @@ def _fit(
     svm = Svm.fit(np.concatenate(features)[kept], np.concatenate(labels)[kept], noise + 1, tune)
     recognizer = ClusteredRecognizer(data.names, data.radar, 0.0, segmenter, svm)
     findings = [recognizer.told(sample.count).find(sample.moments) for sample in val]
-    rate, recognizer.threshold = max((_rate(findings, val, threshold), threshold) for threshold in THRESHOLDS)
+    scores = np.concatenate([found.score for found in findings])
+    thresholds = np.quantile(scores, REJECTED).tolist() if len(scores) else [0.5]
+    rate, recognizer.threshold = max((_rate(findings, val, threshold), threshold) for threshold in thresholds)
     return rate, recognizer
 
 
