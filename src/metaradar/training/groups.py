@@ -40,6 +40,8 @@ class GroupModule(TrainingModule):
         for name, size in {**sizes, "fitting_scenes": fitting_scenes}.items():
             if not isinstance(size, int) or size < 2:
                 raise InputError(f"{name} must be a whole number from 2 up, not {size!r}")
+        if not (learning_rate > 0 and temperature > 0 and weight_decay >= 0):
+            raise InputError("learning_rate and temperature must be above 0, and weight_decay 0 or more")
         if not 0 <= rejected < 1:
             raise InputError(f"rejected must be a share from 0 to below 1, not {rejected!r}")
         self.model = GroupModel(range_step_m, **sizes)
