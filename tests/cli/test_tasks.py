@@ -94,7 +94,7 @@ def test_groups_train_on_two_ranks_which_share_the_benchmarks(cli):
 
 def test_two_ranks_count_the_same_detections_as_one(cli):
     # Enough sets for several chunks, so that both ranks have work.
-    evaluate = ("evaluate", "debug=tiny", "callbacks.detection.sets=400", "callbacks.detection.pfa_trials=2e4")
+    evaluate = ("evaluate", "debug=tiny", "limits.sets=400", "limits.pfa_trials=2e4", "callbacks.detection.sets=400")
     cli(*evaluate, "hydra.run.dir=one")
     cli(*evaluate, "trainer=ddp", "trainer.accelerator=cpu", "hydra.run.dir=two")
     assert_same_tables("one", "two")
@@ -137,3 +137,10 @@ def test_cross_validation_is_one_command(cli):
 def test_a_choice_that_cannot_work_fails_before_training(cli, override, cause):
     assert cause in cli.error("train", "debug=tiny", override, "hydra.run.dir=run")
     assert not Path("run").exists()
+
+
+def test_a_tiny_run_shrinks_benchmarks_that_an_experiment_defines(cli):
+    node = "{_target_: metaradar.evaluation.detection.false_alarms.FalseAlarmRates, cases: {II: {}}, pfas: [1e-6]}"
+    benchmark = (f"+callbacks.rates={node}", "+callbacks.rates.detectors.glrt.name=glrt")
+    cli("evaluate", "debug=tiny", "callbacks=none", *benchmark, "limits.most_trials=2000", "hydra.run.dir=run")
+    assert pd.read_csv("run/tables/false_alarms.csv").trials.tolist() == [2000]

@@ -7,8 +7,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 _OVERRIDE = re.compile(r"[+~]*[\w@/.]+=|~[\w@/.]+$")
 _PATH_KEYS = {
-    *("input", "output", "support", "model_dir"),
-    *("data.library", "model.start_from", "hydra.run.dir", "hydra.sweep.dir"),
+    *("input", "output", "support", "model_dir", "ipix_dir"),
+    *("data.input", "data.support", "data.truth", "data.library", "model.start_from"),
+    *("hydra.run.dir", "hydra.sweep.dir"),
 }
 _HYDRA_SYNTAX = re.compile(r"""null|'.*'|".*"|\[.*\]""")
 

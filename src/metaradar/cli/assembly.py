@@ -3,12 +3,13 @@
 import logging
 import os
 import warnings
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import torch
 from hydra.core.hydra_config import HydraConfig
-from hydra.utils import instantiate
+from hydra.utils import get_object, instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -45,9 +46,9 @@ def require_whole(config: DictConfig, key: str, minimum: int = 1) -> None:
         raise InputError(f"{key} must be a whole number from {minimum} up, not {value!r}")
 
 
-def build(node: DictConfig) -> Any:
+def build(node: DictConfig, **changes: Any) -> Any:
     # Plain lists and dicts, so that nothing from OmegaConf ends up in a checkpoint.
-    return instantiate(node, _convert_="all")
+    return instantiate(node, **changes, _convert_="all")
 
 
 def chosen(group: DictConfig) -> list[DictConfig]:
@@ -55,11 +56,19 @@ def chosen(group: DictConfig) -> list[DictConfig]:
     return [node for node in group.values() if isinstance(node, DictConfig) and "_target_" in node]
 
 
+def _limited(node: DictConfig, limits: dict[str, float]) -> dict[str, float]:
+    """A benchmark's sizes, from its config or its defaults, cut down to the `limits` of a debug run."""
+    parameters = signature(get_object(node._target_)).parameters if limits else {}
+    sizes = {name: node.get(name, each.default) for name, each in parameters.items() if name in limits}
+    return {name: min(size, limits[name]) for name, size in sizes.items() if isinstance(size, int | float)}
+
+
 def build_trainer(config: DictConfig, title: str, callbacks: list[Callback]) -> Trainer:
     """A trainer that runs `callbacks`, then the configured benchmarks, then writes the report."""
     directory, settings = run_directory(), resolved(config)
     overrides = list(HydraConfig.get().overrides.task)
-    benchmarks, loggers = ([build(node) for node in chosen(group)] for group in (config.callbacks, config.logger))
+    benchmarks = [build(node, **_limited(node, config.get("limits", {}))) for node in chosen(config.callbacks)]
+    loggers = [build(node) for node in chosen(config.logger)]
     report = Report(title, overrides, OmegaConf.to_yaml(settings))
     # Inside a Slurm job Lightning would take every spawned rank for Slurm's one task.
     environment = [LightningEnvironment()] if "spawn" in str(config.trainer.strategy) else []

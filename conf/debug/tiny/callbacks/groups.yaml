@@ -3,7 +3,3 @@ rates:
   snr_db: [15, 30, 15]
 conditions:
   scenes: 4
-rejection:
-  scenes: 8
-paper:
-  scenes: 4
