@@ -5,12 +5,12 @@ defaults:
 
 callbacks:
   rates:
-    scenes: 2000
+    scenes: 1000
   conditions:
-    scenes: 4000
+    scenes: 2000
   rejection:
-    scenes: 4000
+    scenes: 2000
   paper:
     _target_: metaradar.evaluation.groups.paper.PaperScene
-    scenes: 1000
+    scenes: 500
     methods: ${..rates.methods}

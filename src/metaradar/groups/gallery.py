@@ -52,7 +52,7 @@ class Gallery:
         means = torch.cat([self.means, self.enrolled])
         fit = embeddings @ self.whitener @ means.T - means.square().sum(1) / 2
         # A vehicle that was enrolled is no longer a decoy, however much it looks like one.
-        fit[:, self.trained_vehicles : len(self.means)] -= 2
+        fit[:, self.trained_vehicles : len(self.means)] -= 4
         trained = (embeddings @ self.weight.T + self.bias).log_softmax(1) + fit[:, : len(self.means)].logsumexp(1, True)
         vehicles, decoys = torch.cat([trained[:, :-DECOYS], fit[:, len(self.means) :]], 1), trained[:, -DECOYS:]
         # The locator has already weighed whether there is an object, so that doubt counts for less here.

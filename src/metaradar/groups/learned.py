@@ -43,7 +43,10 @@ class LearnedRecognizer(Recognizer):
         return Findings(*(part.numpy(force=True) for part in parts))
 
     def to(self, device: torch.device | str) -> "LearnedRecognizer":
-        self.model.to(device)
+        try:
+            self.model.to(device)
+        except (AssertionError, RuntimeError) as error:  # A CPU build of torch asserts.
+            raise InputError(f"device {device!r} is not available: {str(error).splitlines()[0]}") from error
         return self
 
     def enrol(self, label: str, profiles: ArrayLike | Tensor) -> None:

@@ -43,7 +43,7 @@ class GroupModel(nn.Module):
         def read(moments: Moments, centre_m: Tensor) -> Tensor:
             return self.locator(pad(beam_features(moments, centre_m, self.scene_beams_m), (0, -cells % stride)))
 
-        log_mass = read(moments, centre_m)
+        log_mass = read(moments, centre_m).float()
         if not self.training:
             log_mass = log_mass.logaddexp(read(moments.mirrored(), -centre_m).flip(1)) - math.log(2)
         cell = torch.arange(log_mass.shape[-1], device=log_mass.device) * stride + (stride - 1) / 2
