@@ -11,7 +11,6 @@ model:
     width: 64
     normalisation: cell  # or frame, or bin
     samples: 512
-    absent_share: 0.0
     scnr_db: [-20, 20]
     temperature: 0.1
     negatives_only: false  # true reads equation 11 literally

@@ -76,7 +76,7 @@ class MatchedFilter(ReferenceDetector):
         count, pulses = reference.shape[-2:]
         whitening = self.whitening(reference)
         if self.doppler is None:
-            gain = doppler_response(whitening.mH @ whitening, self.oversampling * pulses * 2).real[..., ::2]
+            gain = doppler_response(whitening.mH @ whitening, self.oversampling * pulses).real
         else:
             gain = power(whitening @ steering(self.dopplers(pulses), pulses).T).sum(-2)
         return whitening, gain[..., None, :], count

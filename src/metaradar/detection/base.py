@@ -62,6 +62,14 @@ def batch_size(device: torch.device, on_cpu: int) -> int:
     return max(1, on_cpu) * (1 if device.type == "cpu" else 128)
 
 
+def largest(values: Tensor) -> tuple[Tensor, Tensor]:
+    """`values.max(-1)` for non-negative float32, in place, several times faster: the index rides in the lowest bits."""
+    mask = (1 << (values.shape[-1] - 1).bit_length()) - 1
+    index = torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
+    top = values.view(torch.int32).bitwise_and_(~mask).bitwise_or_(index).amax(-1)
+    return top.view(torch.float32), (top & mask).long()
+
+
 class Stream(ABC):
     """Judges a recording block by block. It is causal, and the results do not depend on the block sizes."""
 

@@ -16,7 +16,7 @@ from torch.nn.functional import embedding_bag
 
 from metaradar.detection.reference import ReferenceDetector
 from metaradar.errors import InputError
-from metaradar.simulation.radar import steering
+from metaradar.simulation.radar import power, steering
 
 AVERAGES = ("ca", "go", "so", "os")
 
@@ -49,32 +49,32 @@ class Cfar(ReferenceDetector):
         if average not in AVERAGES or canceller not in (0, 1, 2):
             raise InputError(f"average must be one of {', '.join(AVERAGES)}, and canceller 0, 1 or 2")
         self.average, self.window, self.canceller = average, window, canceller
-        self._banks: dict[int, Tensor] = {}
+        self._windows: dict[int, Tensor] = {}
 
     def reference_counts(self, pulses: int) -> tuple[int, int]:
         return 4, (32 if self.source == "range" else 25)
 
-    def filters(self, pulses: int) -> Tensor:
-        """`[pulses, dopplers]`, to multiply frames by."""
-        length = pulses - self.canceller
-        differences = torch.eye(pulses, dtype=torch.complex128, device=self.device).diff(self.canceller)
-        return differences @ (steering(-self.dopplers(pulses), length) * taper(self.window, length).to(self.device)).T
+    def dopplers(self, pulses: int) -> Tensor:
+        """In the order of `spectra`: every bin at the first offset, then every bin at the next."""
+        dopplers = super().dopplers(pulses)
+        return dopplers if self.doppler is not None else dopplers.view(pulses, -1).T.flatten()
 
     def overlap(self, pulses: int) -> float:
-        filters = self.filters(pulses)
-        filters = filters / filters.norm(dim=0)
-        return float((filters * filters.roll(1, 1).conj()).sum(0).abs().median())
+        energy = taper(self.window, pulses - self.canceller).square()
+        step = torch.tensor(1 / (self.oversampling * pulses), dtype=torch.float64)
+        return float((energy * steering(step, len(energy))).sum().abs() / energy.sum())
 
     def spectra(self, frames: Tensor) -> Tensor:
         """Filter output powers `[..., dopplers]`."""
         pulses = frames.shape[-1]
-        if pulses not in self._banks:
-            # As a real matrix whose output is all I, then all Q: one product, and no strided pass after it.
-            filters = self.filters(pulses)
-            rows = torch.stack([filters, 1j * filters], 1).flatten(0, 1)
-            self._banks[pulses] = torch.cat([rows.real, rows.imag], 1).float()
-        in_phase, quadrature = (torch.view_as_real(frames).flatten(-2) @ self._banks[pulses]).chunk(2, -1)
-        return in_phase.square().addcmul_(quadrature, quadrature)
+        if pulses not in self._windows:
+            # Shifted windows and short transforms are much faster than one zero-padded transform.
+            length = pulses - self.canceller
+            shifts = steering(-self.dopplers(pulses)[::pulses], length)
+            self._windows[pulses] = (shifts * taper(self.window, length).to(self.device)).to(torch.complex64)
+        frames = frames.diff(self.canceller) if self.canceller else frames
+        spectra = torch.fft.fft(frames[..., None, :] * self._windows[pulses], pulses)
+        return power(spectra.flatten(-2) if self.doppler is None else spectra[..., 0])
 
     def fit(self, reference: Tensor) -> Tensor:
         return self._level(self.spectra(reference))[..., None, :]

@@ -52,8 +52,12 @@ class ChangeMonitor:
         level = self.total / self.frames
         return ((level > self.span[..., 0]) & (level < self.span[..., 1])).all(1)
 
-    def changed(self, outputs: Tensor, frames: int) -> Tensor:
-        """Take output powers `[cells, dopplers]` summed over `frames` frames, and say which cells have changed."""
+    def changed(self, outputs: Tensor, frames: int) -> tuple[Tensor, Tensor]:
+        """Take output powers `[cells, dopplers]` summed over `frames` frames.
+
+        Returns:
+            The cells that have changed, and those among them whose neighbours have changed alike.
+        """
         kept = max(0, 1 - frames / MEMORY_FRAMES)
         self.total = kept * self.total + (outputs[..., None] * self.zones).sum(1)
         self.frames = kept * self.frames + frames
@@ -61,4 +65,5 @@ class ChangeMonitor:
         score = ((self.total / self.frames / self.baseline).log() / deviation).nan_to_num(0).clamp(-10, 10)
         # A drift too slight to see in one cell shows in several together.
         shared = avg_pool1d(score.clamp(-3, 3).T, ALONG_RANGE, 1, ALONG_RANGE // 2).T * ALONG_RANGE**0.5
-        return (score.abs().maximum(shared.abs()) > SIGMAS).any(1) | (outputs.amax(1) > LINE_POWER * frames)
+        together = (shared.abs() > SIGMAS).any(1)
+        return together | (score.abs() > SIGMAS).any(1) | (outputs.amax(1) > LINE_POWER * frames), together

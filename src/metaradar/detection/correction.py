@@ -8,8 +8,6 @@ from torch.nn.functional import max_pool1d
 
 # The tail is measured between these statistics. Anything above is taken for a target.
 KNEE, TARGET = 1.5, 7.0
-# The encoder's thresholds swing more than this only in unsteady clutter.
-UNSTEADY_SWING = 0.5
 # Frames for which a cell counts as unsteady, and for which it is not counted after a target.
 UNSTEADY_FRAMES, TARGET_FRAMES = 1000, 50
 # The trained tail counts as this many crossings of the knee.
@@ -39,9 +37,9 @@ class TailCorrection:
         lowered = statistic.minimum(KNEE - self.offset + (statistic - KNEE) / self.stretch)
         return torch.where(self.unsteady[:, None], lowered, statistic)
 
-    def update(self, statistic: Tensor, swing: Tensor, frame: int) -> None:
-        """Count the uncorrected `statistic` `[cells, frames]` that ends at `frame`, from models with `swing`."""
-        self.unsteady_until[swing.amax(1) > UNSTEADY_SWING] = frame + UNSTEADY_FRAMES
+    def update(self, statistic: Tensor, unsteady: Tensor, frame: int) -> None:
+        """Count the uncorrected `statistic` `[cells, frames]` that ends at `frame`, and note the `unsteady` cells."""
+        self.unsteady_until[unsteady] = frame + UNSTEADY_FRAMES
         self.unsteady = self.unsteady_until > frame
         # A weak target that stays shows as most frames crossing the knee.
         target = (statistic > TARGET).any(1) | ((statistic > KNEE).float().mean(1) > 0.75)

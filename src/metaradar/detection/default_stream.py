@@ -24,8 +24,12 @@ LEAST_HISTORY, FULL_HISTORY, MOST_HISTORY, MOST_SUPPORT = 5, 25, 100, 1000
 LEAST_PULSES, MOST_PULSES = 8, 256
 # Up to this many cells, modelling all of them again costs less than finding out which need it.
 FEW_CELLS = 32
+# The encoder's thresholds swing more than this only in unsteady clutter.
+UNSTEADY_SWING = 0.5
 # After a change too wide to be a target, its cells are modelled again at every review for this long.
 UNSETTLED_FRAMES = 40
+# The same after a drift, which is slower and tends to go on.
+RESTLESS_FRAMES = 100
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class DefaultStream(Stream):
         self.correction = TailCorrection(cells, self.device)
         self.monitor = ChangeMonitor(cells, 2 * pulses, self.device)
         self.outputs = torch.zeros(cells, 2 * pulses, device=self.device)
-        self.unsettled_until = torch.zeros_like(self.cell)
+        self.unsettled_until, self.restless_until = torch.zeros(2, cells, dtype=torch.long, device=self.device)
         self.awake = torch.ones_like(self.cell, dtype=torch.bool)
         # The history, as the blocks that arrived between reviews: `[cells, frames, pulses]` each.
         self.history: list[Tensor] = []
@@ -129,14 +133,17 @@ class DefaultStream(Stream):
             wide = clean_recent(self.filters.model, frames, corrected, doppler, settled, frame)
             self.unsettled_until[wide] = frame + UNSETTLED_FRAMES
         if self.filters is not None and self.settings.correct and not opening:
-            self.correction.update(statistic, self.filters.model.swing, frame)
+            unsteady = (self.filters.model.swing.amax(1) > UNSTEADY_SWING) | (self.restless_until > frame)
+            self.correction.update(statistic, unsteady, frame)
         self.history.append(frames)
         while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
             del self.history[0]
 
         stale = self.cell
         if not opening:
-            changed = self.monitor.changed(self.outputs, frames.shape[1]) | (len(self.cell) <= FEW_CELLS)
+            changed, drifting = self.monitor.changed(self.outputs, frames.shape[1])
+            self.restless_until[drifting] = frame + RESTLESS_FRAMES
+            changed |= (self.restless_until > frame) | (len(self.cell) <= FEW_CELLS)
             changed |= ~self.awake & (frames[:, :, 0] != 0).any(1)
             # A model from the support outlives swells that the support has shown, so a target there is never learned.
             stale = self.cell[(changed & ~self.monitor.within_span()) | (self.unsettled_until >= frame)]

@@ -10,7 +10,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from metaradar.detection.base import Detector, Scorer, Stream
+from metaradar.detection.base import LEAST_STATISTIC, Detector, Scorer, Stream
 from metaradar.detection.predictive import predictive_frames
 from metaradar.detection.support_set import make_episode
 from metaradar.detection.thresholds import Curve
@@ -21,6 +21,8 @@ from metaradar.simulation.trials import Trials, middle_cells
 
 LEAST_SUPPORT, MOST_SUPPORT = 5, 100
 TAIL_KNOTS = (0.9, 0.5, 0.2, 0.08, 0.03, 0.01, 0.003)
+# Each cell's tail is estimated with some error, which on average raises the false-alarm rate.
+CAUTION = 1.07
 
 
 @dataclass
@@ -132,7 +134,7 @@ def _tail_curve(distance: Tensor) -> Curve:
     ranks = (torch.tensor(TAIL_KNOTS, device=distance.device) * len(distance)).long()
     level = -((ranks + 1) / len(distance)).double().log10()
     # Beyond the last knot the tail is exponential, with the mean excess of the draws that passed it.
-    decade = (largest[: ranks[-1]] - largest[ranks[-1]]).mean() * math.log(10)
+    decade = (largest[: ranks[-1]] - largest[ranks[-1]]).mean() * math.log(10) * CAUTION
     # The ramp keeps the knots apart in a silent cell, whose draws are all alike.
     x = torch.cat([largest[ranks], largest[ranks[-1:]] + decade]) + 1e-7 * torch.arange(len(ranks) + 1).to(largest)
     return Curve(x, torch.cat([level, level[-1:] + 1]))
@@ -166,6 +168,7 @@ class IfcmdStream(Stream):
         for index, cell in enumerate(self.cells):
             near = series[:, index : index + 3]
             statistic[first:, index] = self.detector.statistic(cell, near[1:], near[:-1])
+        statistic[first:].masked_fill_((block[first:, 1:-1] == 0).all(-1), LEAST_STATISTIC)
         # The similarity says nothing about Doppler: report the bin that most exceeds the support's.
         bins = self.detector.network.bins
         doppler[first:] = (power(torch.fft.fft(block[first:, 1:-1], bins)) / self.usual).argmax(-1) / bins

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from metaradar.detection.base import Detector, Scorer, Stream, batch_size
+from metaradar.detection.base import Detector, Scorer, Stream, batch_size, largest
 from metaradar.detection.thresholds import Curve, searched_statistic
 from metaradar.errors import InputError
 from metaradar.simulation.radar import doppler_grid
@@ -98,8 +98,8 @@ class ReferenceDetector(Detector):
             self._curves[count, pulses] = searched_statistic(
                 lambda ratio: self.evidence(ratio, count, pulses), len(dopplers), self.overlap(pulses)
             )
-        ratio, index = ratios.max(-1)
-        ratio = ratio.float().nan_to_num(0, posinf=0).clamp(min=1e-30)
+        ratio, index = largest(ratios.float())
+        ratio = ratio.nan_to_num(0, posinf=0).clamp(min=1e-30)
         return self._curves[count, pulses](ratio.log()), dopplers[index]
 
     def wanted_references(self, pulses: int) -> int:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, pad
 
-from metaradar.detection.base import LEAST_STATISTIC, batch_size
+from metaradar.detection.base import LEAST_STATISTIC, batch_size, largest
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, innovation, white_arc
 from metaradar.networks.siamese import ANCHOR_FRAMES, SiameseEncoder, Tail, look
 from metaradar.simulation.radar import power, wrap
@@ -19,7 +19,7 @@ HARD_ZONE_BONUS = 3.0
 # False alarms spent on a target shared with one given neighbour, relative to those spent on point targets.
 PAIR_SHARE = 0.2
 # The screen passes a cell whose evidence is at least this part of what a detection takes.
-SCREEN_PART = 0.55
+SCREEN_PART = 0.65
 # A frame whose other Dopplers hold more than this many times their usual energy is judged against that energy.
 BROADBAND = 3.0
 # Where the threshold follows the frame, the peaks that cross it are sharper, and so more numerous, than Rice's count.
@@ -83,17 +83,9 @@ def _screen(filters: Filters, before: Tensor, now: Tensor) -> tuple[Tensor, Tens
         if len(some):
             previous = torch.complex(*bank_outputs(bank[some], before[cells][some])[:2])
             outputs[some] = innovation(torch.complex(in_phase[some], quadrature[some]), previous, carry[cells][some])[0]
-        parts.append((*_largest(outputs.mul_(filters.boost[cells, None])), total))
+        parts.append((*largest(outputs.mul_(filters.boost[cells, None])), total))
     evidence, index, total = (torch.cat(each) for each in zip(*parts, strict=True))
     return evidence, index * STRIDE, total
-
-
-def _largest(values: Tensor) -> tuple[Tensor, Tensor]:
-    """`values.max(-1)` for non-negative float32, in place, several times faster: the index rides in the lowest bits."""
-    mask = (1 << (values.shape[-1] - 1).bit_length()) - 1
-    index = torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
-    largest = values.view(torch.int32).bitwise_and_(~mask).bitwise_or_(index).amax(-1)
-    return largest.view(torch.float32), (largest & mask).long()
 
 
 def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:

@@ -21,7 +21,6 @@ def make_episode(network: IfcmdNetwork, frames: Tensor, scale: Tensor, generator
     total = (bins + 1) * shots
     chosen = uniform(generator, total).argsort()[: network.samples]
     label, shot, count = chosen // shots, chosen % shots, len(chosen)
-    label = label.masked_fill(uniform(generator, count) < network.settings["absent_share"], bins)
     doppler = (label + uniform(generator, count, low=-0.25, high=0.25)) / bins
     low, high = network.scnr_db
     amplitude = (10 ** (uniform(generator, count, low=low, high=high) / 10) * power(frames[:, 1]).mean()).sqrt()

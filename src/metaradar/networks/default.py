@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from metaradar.errors import InputError
 from metaradar.networks.maml import adapt
 from metaradar.networks.siamese import SiameseEncoder, Tail
 from metaradar.networks.whitener import Whitener
@@ -30,6 +31,8 @@ class DefaultNetwork(nn.Module):
         inner_steps: int = 1,
     ) -> None:
         super().__init__()
+        if min(whitener_width, encoder_width) < 2 or min(reach, inner_steps) < 0 or reach > 8:
+            raise InputError("the network needs widths of 2 or more, a reach of 0 to 8, and inner_steps of 0 or more")
         self.settings: dict[str, Any] = {
             "whitener_width": whitener_width,
             "encoder_width": encoder_width,

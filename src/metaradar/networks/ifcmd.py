@@ -38,7 +38,6 @@ class IfcmdNetwork(nn.Module):
         normalisation: What divides the spectra: each one's own peak (`frame`), the support's mean power (`cell`),
             or the support's mean power in that Doppler bin (`bin`). The paper does not say.
         samples: Samples drawn from an episode for one loss.
-        absent_share: Part of those that are made target-free, beyond that class's own share.
         negatives_only: Read the paper's equation 11 literally.
     """
 
@@ -50,7 +49,6 @@ class IfcmdNetwork(nn.Module):
         width: int = 64,
         normalisation: str = "cell",
         samples: int = 512,
-        absent_share: float = 0.0,
         scnr_db: Sequence[float] = (-20, 20),
         temperature: float = 0.1,
         negatives_only: bool = False,
@@ -70,7 +68,6 @@ class IfcmdNetwork(nn.Module):
             "width": width,
             "normalisation": normalisation,
             "samples": samples,
-            "absent_share": absent_share,
             "scnr_db": self.scnr_db,
             "temperature": temperature,
             "negatives_only": negatives_only,

@@ -2,16 +2,14 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 
 def doppler_response(matrix: Tensor, grid: int) -> Tensor:
     """`s.conj() @ matrix @ s` for the steering vectors `s` of `grid` Dopplers in FFT order; complex `[..., grid]`."""
     size = matrix.shape[-1]
-    # Re-cutting padded rows one sample shorter turns the diagonals into columns.
-    skewed = pad(matrix.flip(-1), (0, size)).flatten(-2)[..., :-size].unflatten(-1, (size, 2 * size - 1))
-    lags = pad(skewed.sum(-2), (0, grid - 2 * size + 1)).roll(1 - size, -1)
-    return torch.fft.fft(lags)
+    pulse = torch.arange(size, device=matrix.device)
+    lags = matrix.new_zeros(*matrix.shape[:-2], grid)
+    return torch.fft.fft(lags.index_add_(-1, ((pulse[:, None] - pulse) % grid).flatten(), matrix.flatten(-2)))
 
 
 def inverse_factor(covariance: Tensor) -> Tensor:

@@ -2,10 +2,11 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, gelu, pad
+from torch.nn.functional import avg_pool1d, conv2d, gelu, linear, pad
 
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, clutter_share
 from metaradar.networks.neighbours import Neighbourhood
@@ -24,20 +25,23 @@ class DopplerStack(nn.Module):
     def __init__(self, inputs: int, width: int, outputs: int, dilations: tuple[int, ...]) -> None:
         super().__init__()
         self.stem = nn.Conv1d(inputs, width, 1)
-        self.local = nn.ModuleList(
-            nn.Conv1d(width, width, 3, padding=step, dilation=step, padding_mode="circular") for step in dilations
-        )
+        self.local = nn.ModuleList(nn.Conv1d(width, width, 3, dilation=step) for step in dilations)
         self.overall = nn.ModuleList(nn.Linear(width, width) for _ in dilations)
         self.head = nn.Conv1d(width, outputs, 1)
         nn.init.zeros_(self.head.weight[:4])
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
 
     def forward(self, features: Tensor, hidden: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
-        state = self.stem(features) + hidden
+        """Features `[cells, inputs, grid]` to outputs `[cells, outputs, grid]` and a state `[cells, grid, width]`."""
+        # With the channels last, a CPU convolves several times faster.
+        state = linear(features.mT, self.stem.weight[..., 0], self.stem.bias) + hidden
+        local: Any
         for local, overall in zip(self.local, self.overall, strict=True):
-            active = gelu(state)
-            state = state + local(active) + overall(active.mean(-1))[..., None]
-        return self.head(state).float(), state
+            active, step = gelu(state), local.dilation[0]
+            circle = torch.cat([active[:, -step:], active, active[:, :step]], 1)[:, None].permute(0, 3, 1, 2)
+            mixed = conv2d(circle, local.weight[:, :, None], dilation=(1, step))[:, :, 0].mT
+            state = mixed.add_(state).add_((overall(active.mean(1)) + local.bias)[:, None])
+        return linear(state, self.head.weight[..., 0], self.head.bias).mT, state
 
 
 @cache

@@ -13,6 +13,8 @@ from metaradar.simulation.draws import complex_normal, correlate
 from metaradar.simulation.radar import Radar, steering, toeplitz
 from metaradar.simulation.texture import Texture
 
+LONGEST_PERIOD = 2**20
+
 
 class ClutterModel(Protocol):
     """What scenes, datamodules and benchmarks need of a clutter."""
@@ -79,7 +81,8 @@ class Clutter:
             raise InputError("a continuous series sets its own frame correlation; leave frame_correlation at 0")
 
     def covariance(self, radar: Radar) -> Tensor:
-        return toeplitz(self._autocorrelation(radar, radar.pulses))
+        silence = torch.zeros(radar.pulses, dtype=torch.complex128)
+        return toeplitz(sum((lobe.autocorrelation(radar, radar.pulses) for lobe in self.lobes), silence))
 
     def draw(self, radar: Radar, generator: Generator, scenes: int, frames: int, cells: int) -> Tensor:
         shape = (scenes, frames, cells, radar.pulses)
@@ -96,10 +99,6 @@ class Clutter:
             speckle *= (10 ** (time[..., None] * self.drift_db / 20) * shift).to(speckle.dtype)
         return speckle.add_(complex_normal(generator, *shape))
 
-    def _autocorrelation(self, radar: Radar, lags: int) -> Tensor:
-        silence = torch.zeros(lags, dtype=torch.complex128)
-        return sum((lobe.autocorrelation(radar, lags) for lobe in self.lobes), silence)
-
     def _frames(self, radar: Radar, generator: Generator, shape: tuple[int, ...]) -> Tensor:
         powers, modes = torch.linalg.eigh(self.covariance(radar))
         # Modes far below the noise change nothing, and narrow clutter has few others.
@@ -110,15 +109,26 @@ class Clutter:
 
     def _series(self, radar: Radar, generator: Generator, shape: tuple[int, ...]) -> Tensor:
         scenes, frames, cells, pulses = shape
-        length = frames * pulses
-        spectrum = torch.fft.hfft(self._autocorrelation(radar, length + 1))
-        # Lobes that outlast the series are cut off; a triangular taper keeps their spectrum positive.
-        if spectrum.min() < -1e-3:
-            taper = torch.linspace(1, 0, length + 1, dtype=torch.float64)
-            spectrum = torch.fft.hfft(self._autocorrelation(radar, length + 1) * taper)
-        amplitude = spectrum.clamp(min=0).sqrt().to(generator.device, torch.float32)
-        series = torch.fft.ifft(complex_normal(generator, scenes, cells, 2 * length) * amplitude, norm="ortho")
-        return series[..., :length].unflatten(-1, (frames, pulses)).transpose(1, 2).contiguous()
+        length, device = frames * pulses, generator.device
+        series = torch.zeros(scenes * cells, length, dtype=torch.complex64, device=device)
+        for lobe in self.lobes:
+            amplitude = _periodic_spectrum(lobe, radar, length).sqrt().to(device, torch.float32)
+            centre = torch.tensor(radar.doppler(lobe.velocity_mps), dtype=torch.float64, device=device)
+            carrier = steering(centre, length).to(torch.complex64)
+            for rows in series.split(max(1, 2**22 // len(amplitude))):
+                white = complex_normal(generator, len(rows), len(amplitude))
+                rows += torch.fft.ifft(white * amplitude, norm="ortho")[:, :length] * carrier
+        return series.view(scenes, cells, frames, pulses).transpose(1, 2).contiguous()
+
+
+def _periodic_spectrum(lobe: Lobe, radar: Radar, length: int) -> Tensor:
+    """The spectrum of a zero-centred periodic series whose first `length` samples have the lobe's covariance."""
+    while True:
+        spectrum = torch.fft.hfft(replace(lobe, velocity_mps=0).autocorrelation(radar, length + 1))
+        # It dips below zero if the period is too short for the correlation to die out.
+        if spectrum.min() > -1e-2 or length > LONGEST_PERIOD:
+            return spectrum.clamp(min=0)
+        length *= 2
 
 
 NAMED_CLUTTER = {

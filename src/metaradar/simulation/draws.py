@@ -30,7 +30,7 @@ def correlate(white: Tensor, correlation: Tensor | float, dim: int) -> Tensor:
     if not isinstance(correlation, Tensor) and correlation == 0:
         return white
     length = white.shape[dim]
-    series = white * (1 - abs(correlation) ** 2) ** 0.5
+    series = white * (1 - torch.as_tensor(correlation).abs().square()).sqrt()
     series.narrow(dim, 0, 1).copy_(white.narrow(dim, 0, 1))
     # Doubling the reach each pass takes log(length) passes where the recursion takes `length`.
     reach = 1

@@ -44,7 +44,8 @@ def doppler_grid(count: int, device: torch.device | None = None) -> Tensor:
 
 def power(samples: Tensor) -> Tensor:
     """Squared magnitude of complex samples, without `abs`'s square root."""
-    return torch.addcmul(samples.real.square(), samples.imag, samples.imag)
+    squares = torch.view_as_real(samples.resolve_conj()).square()
+    return squares[..., 0] + squares[..., 1]
 
 
 def toeplitz(autocorrelation: Tensor) -> Tensor:

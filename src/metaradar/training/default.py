@@ -145,7 +145,8 @@ class DefaultModule(TrainingModule):
         else:
             true_power, style = objective.true_output_power(tasks.truth, frame, model, seen), tasks.truth.style
         evidence = objective.draw_evidence(style, self.dopplers, tasks.generator)
-        return Judged(seen, doppler, *self.network.encoder(seen), true_power, evidence)
+        summary, embedding = self.network.encoder(seen)
+        return Judged(seen, doppler, summary, embedding, true_power, evidence)
 
     @staticmethod
     def _threshold_loss(tasks: Tasks, tail: Tail, true_power: Tensor, evidence: Tensor, ceiling: float) -> Tensor:

@@ -117,7 +117,7 @@ class DetectionCurves(Benchmark):
                 )
                 curves += [point | _point(options[best](doppler, db), scnr_db=db) for db in floor_db + self.offsets_db]
             if len(self.offsets_db):
-                fine = floor_db + np.linspace(*self.offsets_db[[0, -1]], 49)
+                fine = floor_db + np.linspace(self.offsets_db[0], self.offsets_db[-1], 49)
                 exact = zip(fine, floor.pd(fine, doppler, self.pfa), strict=True)
                 curves += [{"doppler": doppler, "detector": FLOOR} | _point([pd] * 3, scnr_db=db) for db, pd in exact]
         for doppler in self.scan:

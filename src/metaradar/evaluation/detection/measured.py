@@ -14,7 +14,7 @@ from metaradar.data.measured import MeasuredData
 from metaradar.detection.base import Detector
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.lineup import Lineup, build_detectors, label_of
+from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup, label_of
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.draws import phasors, uniform
 from metaradar.simulation.radar import power, steering
@@ -55,6 +55,7 @@ class MeasuredScores(Benchmark):
         asked: Sequence[float] = (1e-2, 1e-3),
         name: str = "measured",
     ) -> None:
+        check_lineup(detectors)
         self.detectors, self.recordings, self.pfa, self.asked, self.name = detectors, recordings, pfa, asked, name
 
     @torch.no_grad()
@@ -139,9 +140,10 @@ class MeasuredScores(Benchmark):
                 metrics[f"{subject}/mean_gain_db"] = (needed.drop(columns=subject).min(axis=1) - needed[subject]).mean()
         return Section(
             "Measured recordings",
-            f"Detectors are compared at a measured Pfa of {self.pfa:g}, set on the scored clutter itself. Added targets "
-            "are Swerling 0, at uniform Doppler, in the scored frame only; their SCNR is for PD 0.8. The ratio is "
-            "measured over asked Pfa when the whole recording is streamed. Intervals are 95%, by block bootstrap.",
+            f"Detectors are compared at a measured Pfa of {self.pfa:g}, set on the scored clutter itself. Added "
+            "targets are Swerling 0, at uniform Doppler, in the scored frame only; their SCNR is for PD 0.8. The "
+            "ratio is measured over asked Pfa when the whole recording is streamed. Intervals are 95%, by block "
+            "bootstrap.",
             metrics={f"{self.name}/{key}": value for key, value in metrics.items()},
             tables={f"{self.name}_{key}": table for key, table in tables.items()},
             headline=f"{self.name}_{list(tables)[-1]}",

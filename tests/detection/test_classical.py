@@ -1,0 +1,95 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from pyriemann.geometry.covariance import covariance_mest
+from scipy import integrate, stats
+
+from metaradar import load_detector
+from metaradar.detection.adaptive import tyler_covariance
+from metaradar.detection.hard_zone import hard_channels
+from metaradar.detection.reference import reference_cells
+from metaradar.evaluation.detection.floor import Floor
+from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms
+from metaradar.evaluation.section import Context
+from metaradar.simulation.clutter import named_clutter
+from metaradar.simulation.radar import Radar
+from metaradar.simulation.scene import Scene
+from metaradar.simulation.texture import Texture
+
+SMALL = Radar(pulses=8)
+
+
+def scene(clutter, frames, cells, radar=SMALL):
+    return Scene([clutter], frames=frames, cells=cells, radar=radar).draw(torch.Generator().manual_seed(0))
+
+
+def measure(detector, case, doppler, scnr_db):
+    pfa = count_false_alarms({"": detector}, case, 1e5, Context())[""].pfa()[0]
+    return pfa, TargetTrials({"": detector}, case, 2e4, Context()).pd("", detector.threshold, doppler, scnr_db)[0]
+
+
+def test_ca_cfar_matches_its_closed_forms():
+    detector = load_detector("ca_cfar", pfa=1e-2, window="boxcar", doppler=0.125)
+    pfa, pd = measure(detector, Case("", named_clutter("noise"), SMALL, 5, most_tests=5), 0.125, -1)
+    factor = 32 * (1e-2 ** (-1 / 32) - 1)
+    assert pfa == pytest.approx(1e-2, rel=0.1)
+    assert pd == pytest.approx(stats.ncf.sf(factor, 2, 64, 2 * 8 * 10**-0.1), abs=0.012)
+
+
+def test_glrt_matches_its_closed_forms():
+    case = Case("", named_clutter("IV"), SMALL, 5, most_tests=5)
+    scnr_db = 11 - Floor(case.clutter, SMALL).gain_db(-0.1)
+    pfa, pd = measure(load_detector("glrt", pfa=1e-2, doppler=-0.1), case, -0.1, scnr_db)
+    # Given Reed's beta-distributed loss, Kelly's ratio is a non-central F.
+    spare, loss = 16 - 8 + 1, stats.beta(16 - 8 + 2, 8 - 1)
+    threshold = spare * (1e-2 ** (-1 / spare) - 1)
+    expected = integrate.quad(lambda x: loss.pdf(x) * stats.ncf.sf(threshold, 2, 2 * spare, 2 * 10**1.1 * x), 0, 1)[0]
+    assert pfa == pytest.approx(1e-2, rel=0.1)
+    assert pd == pytest.approx(expected, abs=0.015)
+
+
+def test_tyler_matches_pyriemann():
+    samples = scene(named_clutter("III", texture=Texture(0.5)), 1, 24)[0].cdouble()
+    theirs = covariance_mest(samples.numpy().T, "tyl", tol=1e-12, n_iter_max=2000, assume_centered=True)
+    for tolerance, error in ((1e-9, 1e-4), (1e-2, 2e-2)):
+        ratios = np.linalg.eigvals(np.linalg.solve(theirs, tyler_covariance(samples, tolerance).numpy()))
+        assert np.abs(ratios - 1).max() < error
+
+
+@pytest.mark.parametrize("name", ["ca_cfar", "go_cfar", "so_cfar", "os_cfar", "mti_mtd", "glrt", "anmf"])
+def test_the_first_and_last_cells_hold_the_pfa(name):
+    frames = 1500 if name == "anmf" else 4000
+    detected = load_detector(name, pfa=2e-2).detect(scene("noise", frames, 38)).detected.float()
+    for rate in (detected[:, 0].mean(), detected[:, -1].mean(), detected.mean()):
+        assert 1e-2 < rate < 3e-2
+
+
+@pytest.mark.parametrize("name", ["ca_cfar", "glrt", "anmf", "clutter_map", "doppler_map"])
+def test_one_cell_is_judged_against_its_earlier_frames(name):
+    result = load_detector(name, pfa=2e-2).detect(scene("III", 6000, 1))
+    assert result.statistic[:16].isnan().all() and result.statistic[32:].isfinite().all()
+    assert 0.7e-2 < result.detected.float().mean() < 4e-2
+
+
+@pytest.mark.parametrize("cells", [37, 38, 60])
+def test_reference_cells_are_the_nearest_outside_the_guard(cells):
+    for cell, row in enumerate(reference_cells(cells, 32, 2, torch.device("cpu")).tolist()):
+        nearest = sorted(
+            (other for other in range(cells) if abs(other - cell) > 2), key=lambda other: abs(other - cell)
+        )
+        assert row == sorted(nearest[:32])
+
+
+def test_the_canceller_is_blind_at_zero_doppler():
+    iq = scene("noise", 1, 40, Radar())
+    iq[0, 10] += 3
+    iq[0, 30] += 3 * torch.exp(2j * math.pi * 0.25 * torch.arange(32))
+    assert load_detector("ca_cfar").detect(iq).detected[0].nonzero().flatten().tolist() == [10, 30]
+    assert load_detector("mti_mtd").detect(iq).detected[0].nonzero().flatten().tolist() == [30]
+
+
+def test_the_hard_zone_covers_the_lobe_and_not_the_noise():
+    hard = hard_channels(scene("II", 200, 1, Radar())[:, 0])
+    assert hard[5:10].all() and not hard[13:].any()

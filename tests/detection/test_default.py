@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from metaradar import load_detector
+from metaradar.detection.correction import TailCorrection
+from metaradar.evaluation.detection.floor import Floor
+from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
+from metaradar.evaluation.section import Context
+from metaradar.simulation.clutter import named_clutter
+from metaradar.simulation.draws import phasors
+from metaradar.simulation.radar import Radar, steering
+from metaradar.simulation.scene import Scene
+from metaradar.simulation.targets import Target
+from metaradar.simulation.texture import Texture
+from metaradar.simulation.trials import draw_trials
+
+
+def draw(clutter, frames, cells, targets=(), seed=0, pulses=32):
+    return Scene([clutter], targets, frames, cells, Radar(pulses)).draw(torch.Generator().manual_seed(seed))
+
+
+def alarms(iq, pfa=1e-4, **options):
+    return load_detector(pfa=pfa, **options).detect(iq).detected.float()
+
+
+@pytest.mark.parametrize(("name", "doppler"), [("II", 0.25), ("III", 0.0), ("IV", -0.22)])
+def test_close_to_the_floor_and_never_beyond_it(name, doppler):
+    case, detector = Case(name, named_clutter(name)), load_detector(pfa=1e-6)
+    trials, floor = TargetTrials({"": detector}, case, 1500, Context()), Floor(case.clutter, case.radar)
+    searched = floor.scnr_db(doppler, 1e-6)
+    needed, _ = needed_scnr_db(lambda db: trials.pd("", detector.threshold, doppler, db), searched)
+    assert floor.scnr_db(doppler, 1e-6, searched=False) < needed < searched + 1.75
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "pulses"),
+    [("I", {}, 32), ("III", {}, 32), ("noise", {}, 64), ("II", {}, 8), ("IV", {"texture": Texture(1)}, 32)],
+)
+def test_holds_its_pfa(name, changes, pulses):
+    case = Case(name, named_clutter(name, **changes), Radar(pulses))
+    assert 0.5e-2 < count_false_alarms({"": load_detector(pfa=1e-2)}, case, 1e4, Context(), 50)[""].pfa()[0] < 2e-2
+
+
+def test_a_trial_scores_what_a_recording_gives():
+    trials = draw_trials(named_clutter("II"), Radar(), torch.Generator().manual_seed(0), 1, 5)
+    later = torch.cat([trials.history[0, :5, :4], trials.tests[0], trials.history[0, :5, -4:]], 1)
+    detector = load_detector(pfa=1e-2, hold_targets=False)
+    streamed = detector.detect(torch.cat([trials.history[0], later])).statistic[25:, 5]
+    with torch.no_grad():
+        assert torch.allclose(detector.prepare(trials)(None)[0], streamed, atol=1e-2)
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6, -0.6 + 0.8j])
+def test_gain_and_phase_change_nothing(factor):
+    iq, detector = draw("IV", 50, 12, [Target(5, 3, -30, start=30)]), load_detector(pfa=1e-3)
+    plain, scaled = detector.detect(iq), detector.detect(iq * factor)
+    assert torch.equal(plain.detected, scaled.detected)
+    assert torch.allclose(plain.statistic[5:], scaled.statistic[5:], 1e-2, 2e-2)
+
+
+def test_a_doppler_shift_moves_only_the_doppler():
+    iq, detector = draw("I", 40, 12, [Target(5, 3, -40, start=35)]), load_detector(pfa=1e-3)
+    plain, shifted = detector.detect(iq), detector.detect(iq * steering(torch.tensor(0.3137).double(), 32))
+    assert (plain.statistic - shifted.statistic)[5:].abs().quantile(0.98) < 0.05
+    assert shifted.doppler[35, 5] - plain.doppler[35, 5] == pytest.approx(0.3137, abs=1e-3)
+
+
+@pytest.mark.parametrize("clutter", ["I", "III", named_clutter("II", texture=Texture(0.5))])
+def test_strong_targets_are_found_with_their_doppler_to_a_tenth_of_a_bin(clutter):
+    iq, doppler = draw(clutter, 26, 256), torch.linspace(-0.499, 0.499, 64)
+    iq[25, ::4] += 1e5 * steering(doppler, 32)
+    result = load_detector().detect(iq)
+    assert result.detected[25, ::4].all() and result.detected[25].sum() <= 65
+    assert (result.doppler[25, ::4] - doppler).abs().max() < 0.1 / 32
+
+
+def test_the_screen_loses_almost_no_detection():
+    iq = draw("III", 26, 1200)
+    iq[25, ::3] += 1000 * 10 ** (5 / 20) * steering(torch.tensor(0.024), 32) * phasors(torch.Generator(), 400, 1)
+    screened, full = alarms(iq)[25, ::3].sum(), alarms(iq, screen=False)[25, ::3].sum()
+    assert 100 < 0.98 * full <= screened <= full
+
+
+def test_later_frames_change_nothing_before_them():
+    iq, detector = draw("II", 70, 40, [Target(20, 5, -20)]), load_detector(pfa=1e-4)
+    assert torch.allclose(detector.detect(iq).statistic[5:48], detector.detect(iq[:48]).statistic[5:], 1e-3, 1e-2)
+
+
+@pytest.mark.parametrize(("cells", "start"), [(1, 30), (40, 30), (40, 0)])
+def test_a_target_that_stays_is_not_learned(cells, start):
+    found = alarms(draw("III", 260, cells, [Target(cells // 2, 1, 12, start=start, stop=230)]))
+    assert found[180:230, cells // 2].mean() > 0.9
+    assert found[230:].sum() <= 2
+
+
+def test_a_support_reveals_a_target_that_was_always_there():
+    iq = draw("III", 150, 1, [Target(0, 1, 12)])
+    assert alarms(iq)[100:].mean() < 0.1
+    assert load_detector(pfa=1e-4).detect(iq, draw("III", 2100, 1, seed=1)).detected[100:].float().mean() > 0.9
+
+
+@pytest.mark.parametrize("name", ["I", "II", "III"])
+def test_a_wide_step_is_clutter(name):
+    clutter = named_clutter(name)
+    iq = draw(clutter, 200, 48)
+    iq[60:, 10:30] = draw(
+        replace(clutter, lobes=[replace(clutter.lobes[0], cnr_db=clutter.lobes[0].cnr_db + 10)]), 140, 20
+    )
+    assert alarms(iq)[110:].sum() <= 3
+
+
+def test_drift_is_followed():
+    assert alarms(draw(named_clutter("III", drift_db=0.03, drift_mps=0.005), 300, 48), pfa=1e-3)[25:].mean() < 3e-3
+
+
+@pytest.mark.parametrize("fault", ["dropout", "partial dropout", "clipping", "cell wakes", "cell dies"])
+def test_receiver_faults_raise_no_flood(fault):
+    iq = draw("III", 120, 40)
+    if fault == "dropout":
+        iq[40:70] = 0
+    elif fault == "partial dropout":
+        iq[40:100:13, :, 10:20] = 0
+    elif fault == "clipping":
+        torch.view_as_real(iq).clamp_(-2000, 2000)
+    else:
+        iq[slice(0, 52) if fault == "cell wakes" else slice(52, None), ::3] = 0
+    result = load_detector(pfa=1e-4).detect(iq)
+    assert result.statistic[5:].isfinite().all() and result.detected.sum() <= 10
+
+
+def test_the_correction_restores_a_heavy_tail_and_ignores_targets():
+    statistic = -torch.rand(200, 500, generator=torch.Generator().manual_seed(0)).log10()
+    unsteady = torch.arange(200) < 100
+    heavy, with_targets = TailCorrection(200, statistic.device), TailCorrection(200, statistic.device)
+    heavy.update(1.5 * statistic, unsteady, 100)
+    assert 0.5e-3 < (heavy(1.5 * statistic)[:100] > 3).float().mean() < 2e-3
+    assert torch.equal(heavy(statistic)[100:], statistic[100:])
+    statistic[10:50:5] += 4
+    with_targets.update(statistic, unsteady, 100)
+    assert with_targets(torch.full((200, 1), 4.0)).min() > 3.8
