@@ -5,6 +5,7 @@ import torch
 
 from metaradar import load_detector
 from metaradar.detection.correction import TailCorrection
+from metaradar.detection.tracks import TrackBonus
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
 from metaradar.evaluation.section import Context
@@ -74,6 +75,19 @@ def test_strong_targets_are_found_with_their_doppler_to_a_tenth_of_a_bin(clutter
     result = load_detector().detect(iq)
     assert result.detected[25, ::4].all() and result.detected[25].sum() <= 65
     assert (result.doppler[25, ::4] - doppler).abs().max() < 0.1 / 32
+
+
+@pytest.mark.parametrize("doppler", [0.0003, 0.002])
+def test_a_target_beside_a_narrow_line_is_found_at_any_strength(doppler):
+    case = Case("I", named_clutter("I"))
+    trials = TargetTrials({"": load_detector()}, case, 100, Context())
+    floor_db = Floor(case.clutter, case.radar).scnr_db(doppler, 1e-6)
+    assert min(trials.pd("", 6, doppler, floor_db + extra_db)[0] for extra_db in (4, 8, 15, 30, 60)) > 0.95
+
+
+def test_the_track_bonus_lasts_three_frames_at_the_hits_doppler():
+    statistic, doppler = torch.tensor([[9.0, 4, 4, 4, 4]] * 2), torch.tensor([[0.1] * 5, [0.1] + [0.2] * 4])
+    assert (TrackBonus(2, 32, statistic.device)(statistic, doppler) - statistic).tolist() == [[0, 2, 2, 2, 0], [0] * 5]
 
 
 def test_the_screen_loses_almost_no_detection():

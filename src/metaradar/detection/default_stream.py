@@ -14,6 +14,7 @@ from metaradar.detection.correction import TailCorrection
 from metaradar.detection.lasting import clean_opening, clean_recent
 from metaradar.detection.scoring import Filters, adapt_cells, score
 from metaradar.detection.support import head_for_support
+from metaradar.detection.tracks import TrackBonus
 from metaradar.errors import InputError
 from metaradar.networks.siamese import ANCHOR_FRAMES
 
@@ -41,7 +42,7 @@ class StreamSettings:
         review: Frames between two checks of whether the clutter has changed: 10, or 5 for up to 32 cells.
         neighbours: Use adjacent cells. Turn it off if the cells are not adjacent in range.
         screen: Below a Pfa of 1e-3, show the encoder only the frames that could reach the threshold.
-        hold_targets: Keep detected targets out of the history.
+        hold_targets: Keep detected targets out of the history, and favour their cells through short fades.
         correct: Correct the threshold from the recording where its clutter is unsteady.
     """
 
@@ -76,6 +77,7 @@ class DefaultStream(Stream):
         self.screen = self.detector.screen(pulses) if cells > FEW_CELLS else 0.0
         self.curve = nearest_curve(self.detector.curves, pulses)
         self.correction = TailCorrection(cells, self.device)
+        self.tracks = TrackBonus(cells, pulses, self.device)
         self.monitor = ChangeMonitor(cells, 2 * pulses, self.device)
         self.outputs = torch.zeros(cells, 2 * pulses, device=self.device)
         self.unsettled_until, self.restless_until = torch.zeros(2, cells, dtype=torch.long, device=self.device)
@@ -111,7 +113,9 @@ class DefaultStream(Stream):
                 encoder = self.network.encoder
                 raw, found, outputs = score(encoder, self.head, self.filters, series, self.adjacent, self.screen)
                 trained = torch.where(self.awake[:, None], self.curve(raw), LEAST_STATISTIC)
-                statistic[rows], doppler[rows] = self.correction(trained).T, found.T
+                corrected = self.correction(trained)
+                statistic[rows] = (self.tracks(corrected, found) if self.settings.hold_targets else corrected).T
+                doppler[rows] = found.T
                 self.outputs += outputs
             self.pending.append((frames, trained, found))
             done = rows.stop

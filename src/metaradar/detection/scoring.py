@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, pad
 
 from metaradar.detection.base import LEAST_STATISTIC, batch_size, largest
+from metaradar.detection.peaks import candidates
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, innovation, white_arc
 from metaradar.networks.siamese import ANCHOR_FRAMES, SiameseEncoder, Tail, look
 from metaradar.simulation.radar import power, wrap
@@ -25,6 +25,8 @@ BROADBAND = 3.0
 # Where the threshold follows the frame, the peaks that cross it are sharper, and so more numerous, than Rice's count.
 SHARPENING = 0.35
 STEADY_SWING = 0.35
+# A line with this part of a frame's energy is held to no higher a threshold than the loudest plausible clutter's.
+LINE_PART, LOUDEST_SWINGS, LOUDEST_MARGIN, LOUDEST_WEIGHT = 0.8, 5.0, 1.5, 0.12
 LEAST_CARRY = 0.25
 
 
@@ -88,31 +90,6 @@ def _screen(filters: Filters, before: Tensor, now: Tensor) -> tuple[Tensor, Tens
     return evidence, index * STRIDE, total
 
 
-def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:
-    """Where parabolas through the log of `outputs` `[cells, grid]` peak, near grid points `[cells, peaks]`."""
-    grid = outputs.shape[1]
-    left, middle, right = (outputs.gather(1, (index + step) % grid).log() for step in (-1, 0, 1))
-    return (index + ((right - left) / (4 * middle - 2 * (left + right))).nan_to_num(0).clamp(-0.5, 0.5)) / grid
-
-
-def _candidates(model: CellModel, white: Tensor) -> Tensor:
-    """Dopplers `[cells, 2]`: the peak that stands highest over the history, and over the frame around it."""
-    grid = model.gain.shape[-1]
-    before, now = (model.correlate(white[:, -2:]) * model.gain[:, None].rsqrt()).unbind(1)
-    outputs = innovation(now, before, model.carry)[0] + 1e-20
-    reach = min(4 * OVERSAMPLING, grid // 2 - 1)
-    around = avg_pool1d(pad(outputs[:, None], (reach, reach), "circular"), 2 * reach + 1, 1)[:, 0]
-    peaks = outputs * ((outputs >= outputs.roll(1, 1)) & (outputs >= outputs.roll(-1, 1)))
-    highest = (peaks * (-model.level).exp()).argmax(1, keepdim=True)
-    index = torch.cat([highest, (peaks / around).scatter(1, highest, 0).argmax(1, keepdim=True)], 1)
-    doppler = peak_dopplers(outputs, index)
-    # Beside a narrow line the peak is sharper than the grid, and the parabola can lead away from it.
-    target = model.whitened_target(doppler)
-    before, now = (target.conj() @ white[:, -2:].mT * power(target).sum(-1, keepdim=True).rsqrt()).unbind(-1)
-    refined = innovation(now, before, at_doppler(model.carry, doppler))[0]
-    return torch.where(refined >= 0.99 * outputs.gather(1, index), doppler, index / grid)
-
-
 def _spike_allowance(rise: Tensor, swing: Tensor) -> Tensor:
     """In spiky clutter, move false alarms from calm frames, where targets are plain anyway, to the loud third."""
     spikiness = swing.square() / (swing.square() + STEADY_SWING**2)
@@ -124,14 +101,19 @@ def examine(encoder: SiameseEncoder, head: nn.Module, filters: Filters, cell: Te
     """Evidence, Doppler and allowance `[3, rows]` of the last of `frames` `[rows, ANCHOR_FRAMES + 1, pulses]`."""
     model = filters.model[cell]
     white = model.whiten(frames)
-    doppler = _candidates(model, white)
+    doppler = candidates(model, white)
     seen = look(model, white, doppler)
     tail = Tail.from_head(head(encoder(seen)[0]))
-    rest = (power(white[:, -1]).sum(-1, keepdim=True) - seen.output_power) / (white.shape[-1] - 1)
+    energy = power(white[:, -1]).sum(-1, keepdim=True)
+    rest = (energy - seen.output_power) / (white.shape[-1] - 1)
     # Dropouts, clipping and interference spread over all Dopplers, further than any training clutter does.
     tail.level = torch.where(rest > BROADBAND, tail.level.maximum((rest / BROADBAND).log()), tail.level)
     evidence = (tail.evidence(seen.output_power) * (1 - SHARPENING * tail.weight)).nan_to_num(0)
     usual, swing = (at_doppler(values, doppler) for values in (model.level, model.swing))
+    # The encoder takes whatever lies beside a line for clutter, even a strong target's own Doppler spread.
+    loudest = Tail(usual + LOUDEST_SWINGS * swing + LOUDEST_MARGIN, torch.full_like(usual, LOUDEST_WEIGHT))
+    is_line = seen.output_power > LINE_PART * energy
+    evidence = evidence.maximum(loudest.evidence(seen.output_power).nan_to_num(0) * is_line)
     allowance = at_doppler(filters.allowance[cell], doppler) + _spike_allowance(tail.level - usual, swing)
     best = (evidence + allowance).argmax(1, keepdim=True)
     return torch.stack([each.gather(1, best)[:, 0] for each in (evidence, doppler + model.centre[:, None], allowance)])

@@ -87,6 +87,6 @@ def innovation(now: Tensor, before: Tensor, carry: Tensor) -> tuple[Tensor, Tens
     """Power of unit-power filter outputs less their prediction, over its mean. Also the `carry` and mean used."""
     plausible = power(before) < PLAUSIBLE
     # Clutter that repeats shows few independent frames, so its unpredicted power is known less well.
-    mean = 1 + torch.where(plausible, -1, 1) * power(carry)
+    mean = 1 + power(carry) * torch.where(plausible, -1, power(carry))
     carry = carry * plausible
     return power(now - carry * before) / mean, carry, mean
