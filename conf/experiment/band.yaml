@@ -10,6 +10,7 @@ callbacks:
     name: band
     title: Whole band
     detectors: ${lineup.alone}
+    pfa_trials: 3e7
     cases: ${lineup.gaussian}
     shared: {dopplers: 64}
   edge:
@@ -17,6 +18,7 @@ callbacks:
     name: edge
     title: Beside a II/III edge
     detectors: ${lineup.alone}
+    pfa_trials: 3e7
     cases:
       II: {beyond: III, dopplers: "${lineup.nine_points.II.dopplers}"}
       III: {beyond: II, dopplers: "${lineup.nine_points.III.dopplers}"}
@@ -25,5 +27,6 @@ callbacks:
     name: split
     title: Target split over two cells
     detectors: ${lineup.alone}
+    pfa_trials: 3e7
     cases: ${lineup.nine_points}
     shared: {split: true}

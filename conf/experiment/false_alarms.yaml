@@ -10,6 +10,7 @@ callbacks:
     detectors: ${lineup.alone}
     pfas: [1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
     least_trials: 3e5
+    most_trials: 5e7
     cases:
       I: {}
       II: {}

@@ -20,6 +20,7 @@ callbacks:
     detectors: ${lineup.paper_rivals}
     cases: ${lineup.nine_points}
     shared: {frame_correlation: 0.9}
+    pfa_trials: 5e7
   five_frames:
     _target_: metaradar.evaluation.detection.curves.DetectionCurves
     name: five_frames
@@ -27,3 +28,4 @@ callbacks:
     detectors: ${lineup.alone}
     cases: ${lineup.nine_points}
     shared: {history: 5}
+    pfa_trials: 3e7

@@ -57,11 +57,6 @@ def as_frames(iq: Samples, name: str, device: torch.device) -> Tensor:
     return frames
 
 
-def batch_size(device: torch.device, on_cpu: int) -> int:
-    """Items to process at once: few enough for a CPU's cache, or enough to fill a GPU."""
-    return max(1, on_cpu) * (1 if device.type == "cpu" else 128)
-
-
 def largest(values: Tensor) -> tuple[Tensor, Tensor]:
     """`values.max(-1)` for non-negative float32, in place, several times faster: the index rides in the lowest bits."""
     mask = (1 << (values.shape[-1] - 1).bit_length()) - 1

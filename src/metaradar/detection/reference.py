@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from metaradar.detection.base import Detector, Scorer, Stream, batch_size, largest
+from metaradar.detection.base import Detector, Scorer, Stream, largest
+from metaradar.detection.batches import batch_size, each_piece
 from metaradar.detection.thresholds import Curve, searched_statistic
 from metaradar.errors import InputError
 from metaradar.simulation.radar import doppler_grid
@@ -85,11 +86,12 @@ class ReferenceDetector(Detector):
         tested, (rows, count) = samples[-len(index) :], index.shape
         step = batch_size(self.device, 2**17 // (count * samples.shape[2]))
         row, column = torch.meshgrid(*(torch.arange(n, device=self.device) for n in tested.shape[:2]), indexing="ij")
-        parts = [
-            self.ratios(self.fit(samples[index[r], c[:, None]]), tested[r, c, None])[:, 0]
-            for r, c in zip(row.flatten().split(step), column.flatten().split(step), strict=True)
-        ]
-        return torch.cat(parts).unflatten(0, (rows, -1))
+
+        def piece(at: Tensor) -> Tensor:
+            return self.ratios(self.fit(samples[index[at[0]], at[1, :, None]]), tested[at[0], at[1], None])[:, 0]
+
+        pieces = torch.stack([row, column]).flatten(1).split(step, 1)
+        return torch.cat(list(each_piece(piece, pieces, self.device))).unflatten(0, (rows, -1))
 
     def peak(self, ratios: Tensor, count: int, pulses: int) -> tuple[Tensor, Tensor]:
         """The statistic and Doppler of the largest of `[..., dopplers]` ratios."""
@@ -131,7 +133,7 @@ class ReferenceStream(Stream):
     def __init__(self, detector: ReferenceDetector, support: Tensor | None) -> None:
         super().__init__(detector, support)
         self.detector = detector
-        self.index: Tensor | None = None
+        self.past: Tensor | None = None
 
     def start(self, cells: int, pulses: int) -> int:
         detector = self.detector
@@ -153,27 +155,28 @@ class ReferenceStream(Stream):
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
         _, cells, pulses = block.shape
         step = batch_size(self.device, 2**17 // (cells * pulses))
-        for first in range(0, len(block), step):
-            frames = block[first : first + step]
+        series = block if self.past is None else torch.cat([self.past, block])
+        earlier = len(series) - len(block)
+
+        def piece(first: int) -> None:
+            rows = slice(first, first + step)
+            frames = block[rows].transpose(0, 1)
             if self.support is not None:
-                ratios = self.detector.ratios(self._fitted_support, frames.transpose(0, 1)).transpose(0, 1)
-            elif self.index is not None:
-                ratios = self.detector.indexed_ratios(frames.transpose(0, 1), self.index).transpose(0, 1)
+                ratios = self.detector.ratios(self._fitted_support, frames).transpose(0, 1)
+            elif self.past is None:
+                ratios = self.detector.indexed_ratios(frames, self.index).transpose(0, 1)
             else:
-                ratios = self._time_ratios(frames)
-            if len(ratios):
-                judged = slice(first + len(frames) - len(ratios), first + len(frames))
-                statistic[judged], doppler[judged] = self.detector.peak(ratios, self.count, pulses)
+                recent = series[earlier + first - self.count : earlier + rows.stop]
+                index = torch.arange(len(recent) - 1, device=self.device).unfold(0, self.count, 1)
+                ratios = self.detector.indexed_ratios(recent, index)
+            statistic[rows], doppler[rows] = self.detector.peak(ratios, self.count, pulses)
+
+        unjudged = 0 if self.past is None else self.count - earlier
+        list(each_piece(piece, range(unjudged, len(block), step), self.device))
+        if self.past is not None:
+            self.past = series[-self.count :].clone()
 
     @cached_property
     def _fitted_support(self) -> Any:
         assert self.support is not None
         return self.detector.fit(self.support.transpose(0, 1))
-
-    def _time_ratios(self, frames: Tensor) -> Tensor:
-        series = torch.cat([self.past, frames])
-        self.past = series[-self.count :]
-        if len(series) <= self.count:
-            return frames[:0]
-        index = torch.arange(len(series) - 1, device=self.device).unfold(0, self.count, 1)
-        return self.detector.indexed_ratios(series, index)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from metaradar.detection.base import LEAST_STATISTIC, batch_size, largest
+from metaradar.detection.base import LEAST_STATISTIC, largest
+from metaradar.detection.batches import batch_size, each_piece
 from metaradar.detection.peaks import candidates
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, innovation, white_arc
 from metaradar.networks.siamese import ANCHOR_FRAMES, SiameseEncoder, Tail, look
@@ -55,6 +56,14 @@ class Filters:
         share = 1 + HARD_ZONE_BONUS * model.hard_zone()
         boost = (2 * model.swing - model.level)[:, ::STRIDE].exp()
         return cls(model, rows, boost, (share / share.mean(1, keepdim=True)).log())
+
+    @classmethod
+    def joined(cls, parts: list["Filters"]) -> "Filters":
+        if len(parts) == 1:
+            return parts[0]
+        models = zip(*(vars(part.model).values() for part in parts), strict=True)
+        derived = zip(*((part.bank, part.boost, part.allowance) for part in parts), strict=True)
+        return cls(CellModel(*map(torch.cat, models)), *map(torch.cat, derived))
 
     def __getitem__(self, cells: Tensor | slice) -> "Filters":
         return Filters(self.model[cells], self.bank[cells], self.boost[cells], self.allowance[cells])
@@ -188,14 +197,10 @@ def score(
 
 def adapt_cells(whitener: nn.Module, history: Tensor, position: Tensor, reach: int) -> Filters:
     """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it."""
-    step = max(4 * reach, batch_size(history.device, 2**18 // (history.shape[2] * max(history.shape[1:]))))
-    filters = None
-    for first in range(0, len(history), step):
+    step = max(8 * reach, batch_size(history.device, 2**17 // (history.shape[2] * max(history.shape[1:]))))
+
+    def piece(first: int) -> Filters:
         rows = slice(max(0, first - 2 * reach), first + step + 2 * reach)
-        part = Filters.of(whitener(history[rows], position[rows])[0][first - rows.start :][:step])
-        if len(history) <= step:
-            return part
-        filters = filters or part[torch.zeros_like(position)]
-        filters[first : first + step] = part
-    assert filters is not None
-    return filters
+        return Filters.of(whitener(history[rows], position[rows])[0][first - rows.start :][:step])
+
+    return Filters.joined(list(each_piece(piece, range(0, len(history), step), history.device)))

@@ -23,10 +23,15 @@ def supcon_loss(embeddings: Tensor, labels: Tensor, temperature: float = 0.1, ne
     if not partners.any() or (negatives_only and len(sizes) < 2):
         raise InputError("SupCon needs two samples of one class, and a second class if negatives_only is set")
     unit = normalize(embeddings, dim=1)
-    excluded = (
-        labels[:, None] == labels if negatives_only else torch.eye(len(unit), dtype=torch.bool, device=unit.device)
-    )
-    denominator = ((unit / temperature) @ unit.T).masked_fill(excluded, -torch.inf).logsumexp(1)
+    logits = (unit / temperature) @ unit.T
+    # Excluded pairs have no gradient once exp has zeroed them, so autograd need not follow the masking or the shift.
+    with torch.no_grad():
+        if negatives_only:
+            logits.masked_fill_(labels[:, None] == labels, -torch.inf)
+        logits.fill_diagonal_(-torch.inf)
+        shift = logits.amax(1)
+        logits -= shift[:, None]
+    denominator = logits.exp_().sum(1).log() + shift
     # Summing each class first avoids a second pass over all pairs.
     class_sums = unit.new_zeros(len(sizes), unit.shape[1]).index_add(0, classes, unit)
     numerator = (unit * (class_sums[classes] - unit)).sum(1) / (temperature * partners.clamp(min=1))

@@ -16,6 +16,16 @@ from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.training.base import TrainingModule
 
 
+def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = False) -> Tensor:
+    """The mean loss on each episode's query set, after fine-tuning on its support set."""
+    losses = []
+    for support, query in zip(episodes.support, episodes.query, strict=True):
+        scale = network.scale(support)
+        learner = network.fine_tuned(*make_episode(network, support, scale, episodes.generator), first_order)
+        losses.append(network.loss(learner, *make_episode(network, query, scale, episodes.generator)))
+    return torch.stack(losses).mean()
+
+
 class IfcmdModule(TrainingModule):
     """Second-order MAML on the SupCon loss, one range cell per episode.
 
@@ -37,12 +47,7 @@ class IfcmdModule(TrainingModule):
         return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
 
     def training_step(self, episodes: Episodes, _: int) -> Tensor:
-        network, losses = self.network, []
-        for support, query in zip(episodes.support, episodes.query, strict=True):
-            scale = network.scale(support)
-            learner = network.fine_tuned(*make_episode(network, support, scale, episodes.generator), self.first_order)
-            losses.append(network.loss(learner, *make_episode(network, query, scale, episodes.generator)))
-        loss = torch.stack(losses).mean()
+        loss = meta_loss(self.network, episodes, self.first_order)
         self.log("train/loss", loss)
         return loss
 

@@ -1,0 +1,150 @@
+"""Times detection beside its peers, in one process with the same threads, and checks that they agree.
+
+python benchmarks/detection.py [RECORDING]
+"""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from mmwave.dsp import ca_
+from pyriemann.geometry.covariance import covariance_mest
+from pytorch_metric_learning.losses import SupConLoss
+from timing import Row, python_seconds, row, seconds, show
+
+from metaradar import load_detector, open_recording
+from metaradar.data.paper import PaperData
+from metaradar.detection.cfar import taper
+from metaradar.detection.support_set import make_episode
+from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.networks.maml import adapt
+from metaradar.simulation.clutter import named_clutter
+from metaradar.simulation.radar import Radar
+from metaradar.simulation.texture import Texture
+from metaradar.training.ifcmd import meta_loss
+
+RADAR = Radar()
+WINDOW = taper("chebwin:70", 32).float().numpy()
+
+
+def clutter(frames: int, cells: int, **changes: object) -> np.ndarray:
+    return named_clutter("IV", **changes).draw(RADAR, torch.Generator().manual_seed(1), 1, frames, cells)[0].numpy()
+
+
+def peer_cfar(iq: np.ndarray) -> np.ndarray:
+    """The largest ratio in each cell. Frame by frame is the peer's fastest way."""
+    ratios = []
+    for frame in iq:
+        spectra = np.ascontiguousarray(np.abs(np.fft.fft(frame * WINDOW)).T) ** 2
+        ratios.append((spectra / ca_(spectra, guard_len=2, noise_len=16, l_bound=0)[1]).max(0))
+    return np.array(ratios)
+
+
+def peer_adaptive(frame: np.ndarray, tyler: bool) -> np.ndarray:
+    """GLRT or ANMF for the cells that have 32 references on each side."""
+    targets = np.exp(2j * np.pi * np.outer(np.arange(32), np.arange(128) / 128))
+    frame, statistics = frame.astype(complex), []
+    for cell in range(34, len(frame) - 34):
+        reference, tested = np.r_[frame[cell - 34 : cell - 2], frame[cell + 3 : cell + 35]].T, frame[cell]
+        if tyler:
+            inverse = np.linalg.inv(covariance_mest(reference, "tyl", assume_centered=True))
+        else:
+            inverse = np.linalg.inv(reference @ reference.conj().T / 64)
+        filters, energy = inverse @ targets, (tested.conj() @ inverse @ tested).real
+        output = np.abs(tested.conj() @ filters) ** 2 / (targets.conj() * filters).sum(0).real
+        statistics.append(output.max() / (energy + (0 if tyler else 64)))
+    return np.array(statistics)
+
+
+def rank_agreement(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """Our statistics are rising functions of the peers', so the two must put the cells in one order."""
+    return np.corrcoef([each.ravel().argsort().argsort() for each in (ours, theirs)])[0, 1]
+
+
+def detector_rows() -> Iterator[Row]:
+    same_filters = load_detector("ca_cfar", oversampling=1)
+    for frames, cells in ((100, 240), (1000, 240), (100, 2400), (1000, 2400)):
+        iq = clutter(frames, cells)
+        assert rank_agreement(same_filters.detect(iq[:9]).statistic[:, 18:-18], peer_cfar(iq[:9])[:, 18:-18]) > 0.999
+        peer_s = seconds(partial(peer_cfar, iq), 3)
+        detectors = {"ca_cfar, the peer's 32 filters": same_filters, "ca_cfar": load_detector("ca_cfar")}
+        for name, detector in (detectors | {"default": load_detector()}).items():
+            ours_s = seconds(partial(detector.detect, iq), 2)
+            yield row(f"{name}, {cells} cells x {frames}", ours_s, peer_s, f"{frames * cells / ours_s:,.0f} cells/s")
+    stream = load_detector().stream()
+    stream.push(iq[:26])
+    times = [seconds(partial(stream.push, frame[None]), 1) for frame in iq[26:226]]
+    yield row("default, one frame of 2400 cells", np.median(times), note=f"longest {1e3 * max(times):.0f} ms")
+    for name, changes in (("drifting", {"drift_db": 0.03, "drift_mps": 0.005}), ("spiky", {"texture": Texture(1)})):
+        ours_s = seconds(partial(load_detector().detect, clutter(300, 240, **changes)), 1)
+        yield row(f"default, {name}, 240 cells x 300", ours_s, note=f"{300 * 240 / ours_s:,.0f} cells/s")
+
+
+def adaptive_rows() -> Iterator[Row]:
+    for name, cells in (("glrt", 100), ("glrt", 2400), ("anmf", 100), ("anmf", 600)):
+        iq, detector = clutter(1, cells), load_detector(name)
+        peer = partial(peer_adaptive, iq[0], name == "anmf")
+        agreement = rank_agreement(detector.detect(iq).statistic[0, 34:-34], peer())
+        assert agreement > 0.9
+        times = seconds(partial(detector.detect, iq), 3) / cells, seconds(peer, 2) / (cells - 68)
+        yield row(f"{name}, per cell of {cells}", *times, f"rank correlation {agreement:.3f}")
+
+
+def training_rows() -> Iterator[Row]:
+    network, data, supcon = IfcmdNetwork(), PaperData(), SupConLoss(0.1)
+
+    def ours() -> float:
+        loss = meta_loss(network, data.batch_at("train", 0))
+        loss.backward()
+        return loss.item()
+
+    def peer() -> float:
+        episodes, loss = data.batch_at("train", 0), 0
+        for frames in zip(episodes.support, episodes.query, strict=True):
+            support, query = (make_episode(network, f, network.scale(frames[0]), episodes.generator) for f in frames)
+            learner = adapt(network.extractor, lambda net, s=support: supcon(net(s[0]), s[1]), 0.01)
+            loss = loss + supcon(learner(query[0]), query[1]) / len(episodes.support)
+        loss.backward()
+        return loss.item()
+
+    assert abs(ours() - peer()) < 1e-3
+    yield row("one meta-step of IfCMD", seconds(ours), seconds(peer))
+
+
+def simulation_rows() -> Iterator[Row]:
+    model, random = named_clutter("IV"), np.random.default_rng(0)
+
+    def peer(count: int) -> np.ndarray:
+        factor = np.linalg.cholesky(model.covariance(RADAR).numpy() + np.eye(32)).astype(np.complex64) / 2**0.5
+        return random.standard_normal((count, 64), np.float32).view(np.complex64) @ factor.T
+
+    for count in (1000, 500_000):
+        assert abs(clutter(1, count).var() / peer(count).var() - 1) < 0.15
+        yield row(f"clutter, {count} frames", seconds(partial(clutter, 1, count)), seconds(partial(peer, count)))
+
+
+def command_rows() -> Iterator[Row]:
+    torch_s = python_seconds("-c", "import torch", repeats=3)
+    yield row("import metaradar", python_seconds("-c", "import metaradar", repeats=3), torch_s)
+    yield row("metaradar --help", python_seconds("-m", "metaradar", "--help", repeats=3), torch_s)
+    with tempfile.TemporaryDirectory() as scratch:
+        for frames, cells in ((100, 24), (1000, 2400)):
+            np.save(f"{scratch}/iq.npy", clutter(frames, cells))
+            ours_s = python_seconds("-m", "metaradar", "detect", f"input={scratch}/iq.npy", f"output={scratch}/found")
+            yield row(f"metaradar detect, {cells} cells x {frames}", ours_s)
+
+
+def rows(recording: str | None = None) -> Iterator[Row]:
+    for part in (detector_rows, adaptive_rows, training_rows, simulation_rows, command_rows):
+        yield from part()
+    if recording:
+        iq = open_recording(recording).read()
+        ours_s = seconds(partial(load_detector().detect, iq), 1)
+        yield row(f"default, recording of {iq.shape[1]} cells x {len(iq)}", ours_s)
+
+
+if __name__ == "__main__":
+    show(rows(*sys.argv[1:]))

@@ -1,0 +1,36 @@
+"""What the speed benchmarks share."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+import torch
+
+Row = dict[str, object]
+
+
+def seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    """The best of several runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def python_seconds(*arguments: str, repeats: int = 1) -> float:
+    """The time of a Python process, from start to exit."""
+    return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True), repeats)
+
+
+def row(work: str, ours_s: float, peer_s: float = np.nan, note: str = "") -> Row:
+    return {"work": work, "ours_ms": 1e3 * ours_s, "peer_ms": 1e3 * peer_s, "faster": peer_s / ours_s, "note": note}
+
+
+def show(rows: Iterable[Row]) -> None:
+    print(f"{torch.get_num_threads()} threads")
+    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
