@@ -12,9 +12,10 @@ callbacks:
     detectors: ${lineup.alone}
     cases: ${lineup.nine_points}
     shared: {}
-    pfa: 1e-4
-    pfa_trials: 1e6
-    sets: 1000
+    pfa: 5e-4
+    pfa_trials: 1e5
+    pd_trials: 4000
+    sets: 200
   five_frames:
     _target_: metaradar.evaluation.detection.curves.DetectionCurves
     name: five_frames
@@ -22,9 +23,10 @@ callbacks:
     detectors: ${lineup.alone}
     cases: ${lineup.nine_points}
     shared: {history: 5}
-    pfa: 1e-4
-    pfa_trials: 1e6
-    sets: 1000
+    pfa: 5e-4
+    pfa_trials: 1e5
+    pd_trials: 4000
+    sets: 200
   correlated:
     _target_: metaradar.evaluation.detection.curves.DetectionCurves
     name: correlated
@@ -32,9 +34,10 @@ callbacks:
     detectors: ${lineup.alone}
     cases: ${lineup.nine_points}
     shared: {frame_correlation: 0.9}
-    pfa: 1e-4
-    pfa_trials: 1e6
-    sets: 1000
+    pfa: 5e-4
+    pfa_trials: 1e5
+    pd_trials: 4000
+    sets: 200
   split:
     _target_: metaradar.evaluation.detection.curves.DetectionCurves
     name: split
@@ -42,9 +45,10 @@ callbacks:
     detectors: ${lineup.alone}
     cases: ${lineup.nine_points}
     shared: {split: true}
-    pfa: 1e-4
-    pfa_trials: 1e6
-    sets: 1000
+    pfa: 5e-4
+    pfa_trials: 1e5
+    pd_trials: 4000
+    sets: 200
   spiky:
     _target_: metaradar.evaluation.detection.curves.DetectionCurves
     name: spiky
@@ -52,6 +56,7 @@ callbacks:
     detectors: ${lineup.alone}
     cases: ${lineup.nine_points}
     shared: {texture: {shape: 0.5}}
-    pfa: 1e-4
-    pfa_trials: 1e6
-    sets: 1000
+    pfa: 5e-4
+    pfa_trials: 1e5
+    pd_trials: 4000
+    sets: 200

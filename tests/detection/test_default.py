@@ -125,6 +125,15 @@ def test_a_wide_step_is_clutter(name):
     assert alarms(iq)[110:].sum() <= 3
 
 
+def test_a_swelling_support_serves_until_the_clutter_leaves_its_levels():
+    swelling = named_clutter("III", texture=Texture(1, frames=30))
+    stream = load_detector(pfa=1e-4).stream(draw(swelling, 600, 1, seed=1))
+    assert stream.push(draw(swelling, 100, 1, [Target(0, 1, 20)])).detected.float().mean() > 0.8
+    assert stream.served.all()
+    assert stream.push(draw("IV", 150, 1)).detected[100:].sum() <= 1
+    assert not stream.served.any()
+
+
 def test_drift_is_followed():
     assert alarms(draw(named_clutter("III", drift_db=0.03, drift_mps=0.005), 300, 48), pfa=1e-3)[25:].mean() < 3e-3
 
@@ -148,9 +157,9 @@ def test_the_correction_restores_a_heavy_tail_and_ignores_targets():
     statistic = -torch.rand(200, 500, generator=torch.Generator().manual_seed(0)).log10()
     unsteady = torch.arange(200) < 100
     heavy, with_targets = TailCorrection(200, statistic.device), TailCorrection(200, statistic.device)
-    heavy.update(1.5 * statistic, unsteady, 100)
+    heavy.update(1.5 * statistic, unsteady, ~unsteady, 100)
     assert 0.5e-3 < (heavy(1.5 * statistic)[:100] > 3).float().mean() < 2e-3
     assert torch.equal(heavy(statistic)[100:], statistic[100:])
     statistic[10:50:5] += 4
-    with_targets.update(statistic, unsteady, 100)
+    with_targets.update(statistic, unsteady, ~unsteady, 100)
     assert with_targets(torch.full((200, 1), 4.0)).min() > 3.8

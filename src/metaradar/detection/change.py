@@ -5,16 +5,28 @@ from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
 from metaradar.detection.scoring import STRIDE, Filters, bank_outputs
-from metaradar.networks.cell_model import clutter_share
+from metaradar.networks.cell_model import CellModel, clutter_share
 
 SIGMAS = 4.5
 # Mean output power of one Doppler over one review that no steady clutter reaches.
 LINE_POWER = 4.5
 MEMORY_FRAMES = 60
 ALONG_RANGE = 9
-# A history swells if the levels of its spells of frames scatter this many times more than a steady one's.
-SPELL, LEAST_SPELLS, SWELL = 10, 10, 2.5
-MARGIN = 0.7
+
+
+def zone_weights(model: CellModel) -> tuple[Tensor, Tensor]:
+    """Weights `[cells, dopplers, 2]` that average output power over the clutter zone and over the noise zone.
+
+    Also each zone's degrees of freedom in one frame, `[cells, 2]`.
+    """
+    freedom, share = model.spectrum * model.gain / model.gain.shape[1], clutter_share(model.spectrum, model.gain)
+    zones = (torch.stack([share, 1 - share], -1) * freedom[..., None]).unflatten(1, (-1, STRIDE)).sum(2) + 1e-6
+    return zones / zones.sum(1, keepdim=True), zones.sum(1).clamp(min=1)
+
+
+def zone_levels(filters: Filters, zones: Tensor, frames: Tensor) -> Tensor:
+    """Mean output power `[cells, frames, 2]` in each zone."""
+    return torch.cat([bank_outputs(filters.bank, part)[2] @ zones for part in frames.split(10, 1)], 1)
 
 
 class ChangeMonitor:
@@ -23,34 +35,13 @@ class ChangeMonitor:
     def __init__(self, cells: int, dopplers: int, device: torch.device) -> None:
         self.zones = torch.zeros(cells, dopplers, 2, device=device)
         self.freedom, self.baseline, self.total = torch.zeros(3, cells, 2, device=device)
-        self.span = torch.full((cells, 2, 2), torch.inf, device=device)
         self.history, self.frames = torch.zeros(2, cells, 1, device=device)
 
-    def restart(self, cells: Tensor, filters: Filters, history: Tensor, lasting: bool = False) -> None:
-        """Take these cells' new models, and the history that they came from, as the baseline.
-
-        Args:
-            lasting: If this history swells and fades, later levels within its span are no change.
-        """
-        model = filters.model
-        freedom, share = model.spectrum * model.gain / model.gain.shape[1], clutter_share(model.spectrum, model.gain)
-        zones = (torch.stack([share, 1 - share], -1) * freedom[..., None]).unflatten(1, (-1, STRIDE)).sum(2) + 1e-6
-        self.freedom[cells] = zones.sum(1).clamp(min=1)
-        self.zones[cells] = zones = zones / zones.sum(1, keepdim=True)
-        levels = torch.cat([bank_outputs(filters.bank, part)[2] @ zones for part in history.split(SPELL, 1)], 1)
-        self.baseline[cells] = levels.mean(1)
+    def restart(self, cells: Tensor, filters: Filters, history: Tensor) -> None:
+        """Take these cells' new models, and the history that they came from, as the baseline."""
+        self.zones[cells], self.freedom[cells] = zone_weights(filters.model)
+        self.baseline[cells] = zone_levels(filters, self.zones[cells], history).mean(1)
         self.total[cells], self.frames[cells], self.history[cells] = 0, 0, history.shape[1]
-        self.span[cells] = torch.inf
-        if lasting and history.shape[1] >= LEAST_SPELLS * SPELL:
-            spells = levels.unfold(1, SPELL, SPELL).mean(-1).log()
-            swells = (spells.std(1) > SWELL * (SPELL * self.freedom[cells]).rsqrt()).any(1)
-            span = torch.stack([spells.amin(1) - MARGIN, spells.amax(1) + MARGIN], -1).exp()
-            self.span[cells[swells]] = span[swells]
-
-    def within_span(self) -> Tensor:
-        """The cells whose recent levels are all ones that their lasting history has shown."""
-        level = self.total / self.frames
-        return ((level > self.span[..., 0]) & (level < self.span[..., 1])).all(1)
 
     def changed(self, outputs: Tensor, frames: int) -> tuple[Tensor, Tensor]:
         """Take output powers `[cells, dopplers]` summed over `frames` frames.

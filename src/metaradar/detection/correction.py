@@ -37,14 +37,23 @@ class TailCorrection:
         lowered = statistic.minimum(KNEE - self.offset + (statistic - KNEE) / self.stretch)
         return torch.where(self.unsteady[:, None], lowered, statistic)
 
-    def update(self, statistic: Tensor, unsteady: Tensor, frame: int) -> None:
-        """Count the uncorrected `statistic` `[cells, frames]` that ends at `frame`, and note the `unsteady` cells."""
+    def update(self, statistic: Tensor, unsteady: Tensor, served: Tensor, frame: int) -> None:
+        """Count the uncorrected `statistic` `[cells, frames]` that ends at `frame`, and note the `unsteady` cells.
+
+        Cells that a support's model has `served` are not counted: the support has shown their tail without targets.
+        """
         self.unsteady_until[unsteady] = frame + UNSTEADY_FRAMES
         self.unsteady = self.unsteady_until > frame
         # A weak target that stays shows as most frames crossing the knee.
         target = (statistic > TARGET).any(1) | ((statistic > KNEE).float().mean(1) > 0.75)
         self.target_until[max_pool1d(target[None].float(), 3, 1, 1)[0] > 0] = frame + TARGET_FRAMES
-        excess = statistic[self.unsteady & (self.target_until <= frame)].double() - KNEE
+        self.count(statistic[self.unsteady & (self.target_until <= frame) & ~served])
+
+    def count(self, statistic: Tensor) -> None:
+        """Add target-free statistics `[cells, frames]` to the fit."""
+        if not statistic.numel():
+            return
+        excess = statistic.double() - KNEE
         self.sums *= max(1 - excess.numel() / MEMORY_CELL_FRAMES, 1 - statistic.shape[1] / MEMORY_FRAMES, 0)
         self.sums += torch.stack([excess.new_tensor(excess.numel()), (excess > 0).sum(), excess[excess > 0].sum()])
         counted, crossings, total = self.sums.tolist()

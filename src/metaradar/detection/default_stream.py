@@ -13,7 +13,7 @@ from metaradar.detection.change import ChangeMonitor
 from metaradar.detection.correction import TailCorrection
 from metaradar.detection.lasting import clean_opening, clean_recent
 from metaradar.detection.scoring import Filters, adapt_cells, score
-from metaradar.detection.support import head_for_support
+from metaradar.detection.support import LEAST_SPELLS, SPELL, SupportModels, head_for_support
 from metaradar.detection.tracks import TrackBonus
 from metaradar.errors import InputError
 from metaradar.networks.siamese import ANCHOR_FRAMES
@@ -67,6 +67,7 @@ class DefaultStream(Stream):
         self.reach = self.network.whitener.reach * self.settings.neighbours
         self.head: torch.nn.Module = self.network.encoder.head
         self.filters: Filters | None = None
+        self.support_models: SupportModels | None = None
         self.pending: list[tuple[Tensor, Tensor, Tensor]] = []
 
     def start(self, cells: int, pulses: int) -> int:
@@ -81,6 +82,7 @@ class DefaultStream(Stream):
         self.monitor = ChangeMonitor(cells, 2 * pulses, self.device)
         self.outputs = torch.zeros(cells, 2 * pulses, device=self.device)
         self.unsettled_until, self.restless_until = torch.zeros(2, cells, dtype=torch.long, device=self.device)
+        self.served = torch.zeros_like(self.cell, dtype=torch.bool)
         self.awake = torch.ones_like(self.cell, dtype=torch.bool)
         # The history, as the blocks that arrived between reviews: `[cells, frames, pulses]` each.
         self.history: list[Tensor] = []
@@ -94,7 +96,9 @@ class DefaultStream(Stream):
         self.history = [support[:, -MOST_SUPPORT:].expand(cells, -1, -1)]
         self.anchor = self.history[0][:, -ANCHOR_FRAMES:]
         # Copies of one cell are not independent neighbours.
-        self._model(self.cell, MOST_SUPPORT, self.reach if len(support) == cells else 0, lasting=True)
+        self._model(self.cell, MOST_SUPPORT, self.reach if len(support) == cells else 0)
+        if self.filters is not None and support.shape[1] >= LEAST_SPELLS * SPELL:
+            self._keep_support(SupportModels(self.filters, self.history[0]))
         self.history = [self.history[0][:, -self.settings.history :]]
         return 0
 
@@ -120,6 +124,16 @@ class DefaultStream(Stream):
             self.pending.append((frames, trained, found))
             done = rows.stop
 
+    def _keep_support(self, models: SupportModels) -> None:
+        if not len(models.cells):
+            return
+        self.support_models, self.served[models.cells] = models, True
+        if self.settings.correct:
+            frames = self.history[0][models.cells[:FEW_CELLS]]
+            apart = torch.zeros_like(self.adjacent[: len(frames) - 1])
+            raw = score(self.network.encoder, self.head, models.filters[:FEW_CELLS], frames, apart, 0)[0]
+            self.correction.count(self.curve(raw))
+
     def _next_review(self, frame: int) -> int:
         period = self.settings.review or (5 if len(self.cell) <= FEW_CELLS else 10)
         if self.support is not None:
@@ -138,7 +152,7 @@ class DefaultStream(Stream):
             self.unsettled_until[wide] = frame + UNSETTLED_FRAMES
         if self.filters is not None and self.settings.correct and not opening:
             unsteady = (self.filters.model.swing.amax(1) > UNSTEADY_SWING) | (self.restless_until > frame)
-            self.correction.update(statistic, unsteady, frame)
+            self.correction.update(statistic, unsteady, self.served, frame)
         self.history.append(frames)
         while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
             del self.history[0]
@@ -149,8 +163,13 @@ class DefaultStream(Stream):
             self.restless_until[drifting] = frame + RESTLESS_FRAMES
             changed |= (self.restless_until > frame) | (len(self.cell) <= FEW_CELLS)
             changed |= ~self.awake & (frames[:, :, 0] != 0).any(1)
-            # A model from the support outlives swells that the support has shown, so a target there is never learned.
-            stale = self.cell[(changed & ~self.monitor.within_span()) | (self.unsettled_until >= frame)]
+            changed |= self.unsettled_until >= frame
+            if self.support_models is not None and self.filters is not None:
+                served, filters = self.support_models.serving(frames)
+                changed[self.support_models.cells] = True
+                self.served.zero_()[served] = True
+                changed[served], self.filters[served], self.restless_until[served] = False, filters, 0
+            stale = self.cell[changed]
         self.outputs.zero_()
         self._model(stale, self.settings.history, self.reach)
         if opening and frame == FULL_HISTORY and self.reach and self.settings.hold_targets:
@@ -158,7 +177,7 @@ class DefaultStream(Stream):
             self.history = [torch.cat(self.history, 1)]
             self._model(clean_opening(self.filters, self.history[0]), self.settings.history, self.reach)
 
-    def _model(self, cells: Tensor, frames: int, reach: int, lasting: bool = False) -> None:
+    def _model(self, cells: Tensor, frames: int, reach: int) -> None:
         """Model `cells` from the last `frames` of their history and their neighbours'."""
         if not len(cells):
             return
@@ -172,7 +191,7 @@ class DefaultStream(Stream):
             assert self.filters is not None
             filters, history = filters[wanted[rows]], history[wanted[rows]]
             self.filters[cells], self.awake[cells] = filters, awake[wanted[rows]]
-        self.monitor.restart(cells, filters, history, lasting)
+        self.monitor.restart(cells, filters, history)
 
 
 def _without_silence(history: Tensor) -> tuple[Tensor, Tensor]:

@@ -24,7 +24,7 @@ from metaradar.evaluation.detection.monte_carlo import (
     count_false_alarms,
     needed_scnr_db,
 )
-from metaradar.evaluation.detection.plots import FLOOR, plot_gaps, plot_pd_against_doppler, plot_pd_against_scnr
+from metaradar.evaluation.detection.plots import FLOORS, plot_gaps, plot_pd_against_doppler, plot_pd_against_scnr
 from metaradar.evaluation.section import Context, Section
 
 PD_COLUMNS = ("pd", "pd_low", "pd_high")
@@ -118,11 +118,13 @@ class DetectionCurves(Benchmark):
                 curves += [point | _point(options[best](doppler, db), scnr_db=db) for db in floor_db + self.offsets_db]
             if len(self.offsets_db):
                 fine = floor_db + np.linspace(self.offsets_db[0], self.offsets_db[-1], 49)
-                exact = zip(fine, floor.pd(fine, doppler, self.pfa), strict=True)
-                curves += [{"doppler": doppler, "detector": FLOOR} | _point([pd] * 3, scnr_db=db) for db, pd in exact]
+                for label, searched in FLOORS.items():
+                    exact = zip(fine, floor.pd(fine, doppler, self.pfa, searched), strict=True)
+                    curves += [_point([pd] * 3, doppler=doppler, detector=label, scnr_db=db) for db, pd in exact]
         for doppler in self.scan:
             found = {label: max(each(doppler, self.scan_scnr_db) for each in variants[label]) for label in variants}
-            found[FLOOR] = [float(floor.pd(self.scan_scnr_db, doppler, self.pfa))] * 3
+            for label, searched in FLOORS.items():
+                found[label] = [float(floor.pd(self.scan_scnr_db, doppler, self.pfa, searched))] * 3
             scan += [_point(result, doppler=doppler, detector=label) for label, result in found.items()]
         rates = [{"detector": label, **pfa_row(tallies[f"{label}/0"], self.pfa)} for label in variants]
         return {"needed_scnr": needed, "pfa": rates, "pd_scnr": curves, "pd_doppler": scan}
@@ -142,7 +144,8 @@ class DetectionCurves(Benchmark):
         return (
             f"The SCNR at which a Swerling 0 target is found with PD 0.8, from {self.pd_trials:.0f} trials a point. "
             f"{thresholds} The gap is to the floor, a detector that knows the mean covariance and searches Doppler; "
-            "it is no bound in textured clutter. The gain is over the best other detector at each point. "
+            "in Gaussian clutter nothing can pass the same detector told the Doppler. "
+            "The gain is over the best other detector at each point. "
             "Intervals are 95% and leave out the threshold's own error."
         )
 

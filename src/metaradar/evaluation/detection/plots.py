@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 FLOOR = "floor"
+# Whether each floor searches Doppler.
+FLOORS = {FLOOR: True, "floor, Doppler known": False}
 
 
 def _panels(
@@ -31,7 +33,9 @@ def _panels(
 
 def _lines(group: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, object]]]:
     for index, (name, line) in enumerate(group.groupby("detector", sort=False)):
-        style = {"color": "black", "linestyle": "--"} if name == FLOOR else {"color": f"C{index}", "marker": "."}
+        style = {"color": f"C{index}", "marker": "."}
+        if name in FLOORS:
+            style = {"color": "black", "linestyle": "--" if name == FLOOR else ":"}
         yield line, {"label": name, **style}
 
 
