@@ -12,5 +12,5 @@ callbacks:
   rejection: null
   paper:
     _target_: metaradar.evaluation.groups.paper.PaperScene
-    scenes: ${..rates.scenes}
-    methods: ${..rates.methods}
+    scenes: 100
+    methods: [default, weighted_ms, mean_shift, density_peaks, dbscan, kmeans]

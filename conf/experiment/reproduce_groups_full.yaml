@@ -13,4 +13,4 @@ callbacks:
   paper:
     _target_: metaradar.evaluation.groups.paper.PaperScene
     scenes: 500
-    methods: ${..rates.methods}
+    methods: [default, weighted_ms, mean_shift, density_peaks, dbscan, kmeans]

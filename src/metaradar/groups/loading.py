@@ -10,7 +10,8 @@ from metaradar.groups.recognizer import Recognizer
 from metaradar.networks.storage import load_model
 from metaradar.simulation.monopulse import Radar
 
-METHODS = ("default", *CLUSTERERS)
+TITLES = {"default": "Default", **{name: clusterer.title for name, clusterer in CLUSTERERS.items()}}
+METHODS = tuple(TITLES)
 KINDS: dict[str, type[Recognizer]] = {kind.KIND: kind for kind in (LearnedRecognizer, ClusteredRecognizer)}
 
 

@@ -95,6 +95,8 @@ class WeightedMeanShift(ClusterMixin, BaseEstimator):
         n_iter_: The most steps that a climb took.
     """
 
+    cluster_centers_: np.ndarray
+
     def __init__(
         self, bandwidth: float | None = None, *, merge: float = 0.5, tol: float = 1e-3, max_iter: int = 300
     ) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from metaradar.evaluation.groups.trials import TITLES
+from metaradar.groups.loading import TITLES
 from metaradar.groups.recognizer import NOISE
 
 COLOURS = dict(zip(TITLES, ("black", "C3", "C1", "C2", "C4", "C0"), strict=True))

@@ -9,8 +9,9 @@ import pandas as pd
 from metaradar.errors import InputError
 from metaradar.evaluation.groups.plots import confusion_figure, rate_figure
 from metaradar.evaluation.groups.scene_plots import cluster_figure
-from metaradar.evaluation.groups.trials import BLOCK, TITLES, Case, GroupBenchmark, Trials
+from metaradar.evaluation.groups.trials import BLOCK, Case, GroupBenchmark, Trials
 from metaradar.evaluation.section import Context, Section
+from metaradar.groups.loading import TITLES
 from metaradar.groups.recognizer import NOISE, Recognizer
 from metaradar.groups.scoring import Tally
 from metaradar.simulation.monopulse_scenes import ABSENT, MAX_GROUP, Scenes

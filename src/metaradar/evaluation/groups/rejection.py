@@ -61,7 +61,8 @@ def _enrolment(trials: Trials) -> list[tuple[str, str, float, float, float]]:
     rows = []
     for name, library in [("known", libraries.test), *_each_vehicle(libraries.unknown)]:
         rates = trials.rates(Case(1, SNR_DB, library=library.only(recognizer.names))).set_index("method")
-        rows.append(("default", f"{name}_right_after_enrolling", *rates.loc["default", ["rate", "low", "high"]]))
+        rate, low, high = rates.loc["default", ["rate", "low", "high"]]
+        rows.append(("default", f"{name}_right_after_enrolling", rate, low, high))
     return rows
 
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from metaradar.evaluation.groups.plots import panels, plain
-from metaradar.evaluation.groups.trials import TITLES
 from metaradar.groups.channels import Channels
 from metaradar.groups.clustered import ClusteredRecognizer
+from metaradar.groups.loading import TITLES
 from metaradar.groups.moments import Moments
 from metaradar.groups.recognizer import NOISE, Recognizer, Subtarget
 from metaradar.groups.strong_cells import Cfar, StrongCells

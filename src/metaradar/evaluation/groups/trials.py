@@ -13,8 +13,7 @@ from metaradar.data.hrrp import HrrpDataModule
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.section import Context
-from metaradar.groups.clustering import CLUSTERERS
-from metaradar.groups.loading import load_recognizer
+from metaradar.groups.loading import TITLES, load_recognizer
 from metaradar.groups.moments import Moments
 from metaradar.groups.recognizer import Findings
 from metaradar.groups.scoring import Tally
@@ -22,7 +21,6 @@ from metaradar.simulation.monopulse_scenes import WEAKER_DB, Formation, Scenes, 
 from metaradar.simulation.vehicles import Library, extent_m, uniform
 
 BLOCK = 100
-TITLES = {"default": "Default", **{name: clusterer.title for name, clusterer in CLUSTERERS.items()}}
 # The distance in range between a pair's centres: a share of the distance at which they touch, plus metres.
 SPACINGS = {"separate": (1.0, 3.0), "touching": (1.0, 0.0), "overlapping": (0.2, 0.0)}
 
@@ -142,6 +140,12 @@ def has_paper_scene(library: Library) -> bool:
     return {"truck", "car"} <= set(library.names)
 
 
+def end_on(library: Library, name: str) -> Tensor:
+    """The tenth of this vehicle's views that are narrowest across the beam."""
+    views = (library.labels == library.names.index(name)).nonzero()[:, 0]
+    return views[extent_m(library.amplitude[views], library.offset_m[views])[:, 1].argsort()[: len(views) // 10 + 1]]
+
+
 def _spaced(library: Library, formation: Formation, views: Tensor, share: float, gap_m: float) -> Formation:
     touching_m = extent_m(library.amplitude[views], library.offset_m[views])[:, :2, 0].mean(1)
     position_m = formation.position_m.clone()
@@ -154,10 +158,9 @@ def _drive_past(
 ) -> tuple[Formation, Tensor]:
     """The car drives along the line of sight, from 10 m short of the truck to 5 m behind it."""
     truck, car = (torch.full((len(views),), library.names.index(name)) for name in ("truck", "car"))
-    cars = (library.labels == car[0]).nonzero()[:, 0]
-    end_on = cars[extent_m(library.amplitude[cars], library.offset_m[cars])[:, 1].argsort()[: len(cars) // 10 + 1]]
+    cars = end_on(library, "car")
     views[:, 0] = library.pick(truck, generator)
-    views[:, 1] = end_on[torch.randint(len(end_on), (len(views),), generator=generator)]
+    views[:, 1] = cars[torch.randint(len(cars), (len(views),), generator=generator)]
     formation.labels[:, 0], formation.labels[:, 1] = truck, car
     formation.level_db[:, 0], formation.level_db[:, 1] = 0, -WEAKER_DB
     formation.position_m[:, 1, 0] = formation.position_m[:, 0, 0] + uniform(-10, 5, (len(views),), generator)
