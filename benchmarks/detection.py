@@ -137,7 +137,7 @@ def command_rows() -> Iterator[Row]:
             yield row(f"metaradar detect, {cells} cells x {frames}", ours_s)
 
 
-def rows(recording: str | None = None) -> Iterator[Row]:
+def all_rows(recording: str | None = None) -> Iterator[Row]:
     for part in (detector_rows, adaptive_rows, training_rows, simulation_rows, command_rows):
         yield from part()
     if recording:
@@ -147,4 +147,4 @@ def rows(recording: str | None = None) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    show(rows(*sys.argv[1:]))
+    show(all_rows(*sys.argv[1:]))

@@ -28,6 +28,8 @@ SHARPENING = 0.35
 STEADY_SWING = 0.35
 # A line with this part of a frame's energy is held to no higher a threshold than the loudest plausible clutter's.
 LINE_PART, LOUDEST_SWINGS, LOUDEST_MARGIN, LOUDEST_WEIGHT = 0.8, 5.0, 1.5, 0.12
+# Clutter that repeats from frame to frame looks textured to the encoder, which overstates its far tail by this much.
+REPEAT_RELIEF = 0.04
 LEAST_CARRY = 0.25
 
 
@@ -117,6 +119,7 @@ def examine(encoder: SiameseEncoder, head: nn.Module, filters: Filters, cell: Te
     rest = (energy - seen.output_power) / (white.shape[-1] - 1)
     # Dropouts, clipping and interference spread over all Dopplers, further than any training clutter does.
     tail.level = torch.where(rest > BROADBAND, tail.level.maximum((rest / BROADBAND).log()), tail.level)
+    tail.weight = (tail.weight - REPEAT_RELIEF * power(seen.carry)).maximum(tail.weight / 8)
     evidence = (tail.evidence(seen.output_power) * (1 - SHARPENING * tail.weight)).nan_to_num(0)
     usual, swing = (at_doppler(values, doppler) for values in (model.level, model.swing))
     # The encoder takes whatever lies beside a line for clutter, even a strong target's own Doppler spread.
