@@ -17,6 +17,8 @@ from metaradar.simulation.radar import power, wrap
 STRIDE = 2
 # Extra share of the false alarms spent on each Doppler in the hard zone, where a decibel costs the most target power.
 HARD_ZONE_BONUS = 3.0
+# A further share within 10 dB of the clutter's peak, where it repeats and the skirts would use up the false alarms.
+CORE_BONUS = 9.0
 # False alarms spent on a target shared with one given neighbour, relative to those spent on point targets.
 PAIR_SHARE = 0.2
 # The screen passes a cell whose evidence is at least this part of what a detection takes.
@@ -55,7 +57,8 @@ class Filters:
         bank = torch.fft.fft(whitening.mT @ whitening.conj(), OVERSAMPLING // STRIDE * pulses)
         bank = bank.to(torch.complex64) * model.gain[:, None, ::STRIDE].rsqrt() * model.carrier[..., None]
         rows = torch.stack([bank.real, bank.imag, -bank.imag, bank.real], 2).view(cells, 2 * pulses, -1)
-        share = 1 + HARD_ZONE_BONUS * model.hard_zone()
+        core = (2 * (10 * model.gain.amin(1, keepdim=True) / model.gain).log()).sigmoid()
+        share = 1 + model.hard_zone() * (HARD_ZONE_BONUS + CORE_BONUS * core * power(model.carry))
         boost = (2 * model.swing - model.level)[:, ::STRIDE].exp()
         return cls(model, rows, boost, (share / share.mean(1, keepdim=True)).log())
 
