@@ -21,7 +21,7 @@ callbacks:
     title: Shape 0.5, texture correlated over 5 frames
     detectors: ${lineup.all_rivals}
     cases: ${lineup.nine_points}
-    shared: {texture: {shape: 0.5, frames: 5}, most_tests: 10}
+    shared: {texture: {shape: 0.5, frames: 5}, most_tests: 50}
     pfa: 1e-4
     pfa_trials: 6e5
   rates:
@@ -32,20 +32,14 @@ callbacks:
     sets: 2000
     cases:
       II shape 0.5: {clutter: II, texture: {shape: 0.5}}
-      II shape 0.5 correlated: {clutter: II, texture: {shape: 0.5, frames: 5}, most_tests: 10}
+      II shape 0.5 correlated: {clutter: II, texture: {shape: 0.5, frames: 5}, most_tests: 50}
       III shape 0.5: {clutter: III, texture: {shape: 0.5}}
-      III shape 0.5 correlated: {clutter: III, texture: {shape: 0.5, frames: 5}, most_tests: 10}
+      III shape 0.5 correlated: {clutter: III, texture: {shape: 0.5, frames: 5}, most_tests: 50}
       IV shape 0.5: {clutter: IV, texture: {shape: 0.5}}
-      IV shape 0.5 correlated: {clutter: IV, texture: {shape: 0.5, frames: 5}, most_tests: 10}
-      II shape 1.5: {clutter: II, texture: {shape: 1.5}}
-      II shape 1.5 correlated: {clutter: II, texture: {shape: 1.5, frames: 5}, most_tests: 10}
-      III shape 1.5: {clutter: III, texture: {shape: 1.5}}
-      III shape 1.5 correlated: {clutter: III, texture: {shape: 1.5, frames: 5}, most_tests: 10}
-      IV shape 1.5: {clutter: IV, texture: {shape: 1.5}}
-      IV shape 1.5 correlated: {clutter: IV, texture: {shape: 1.5, frames: 5}, most_tests: 10}
+      IV shape 0.5 correlated: {clutter: IV, texture: {shape: 0.5, frames: 5}, most_tests: 50}
       II shape 5: {clutter: II, texture: {shape: 5}}
-      II shape 5 correlated: {clutter: II, texture: {shape: 5, frames: 5}, most_tests: 10}
+      II shape 5 correlated: {clutter: II, texture: {shape: 5, frames: 5}, most_tests: 50}
       III shape 5: {clutter: III, texture: {shape: 5}}
-      III shape 5 correlated: {clutter: III, texture: {shape: 5, frames: 5}, most_tests: 10}
+      III shape 5 correlated: {clutter: III, texture: {shape: 5, frames: 5}, most_tests: 50}
       IV shape 5: {clutter: IV, texture: {shape: 5}}
-      IV shape 5 correlated: {clutter: IV, texture: {shape: 5, frames: 5}, most_tests: 10}
+      IV shape 5 correlated: {clutter: IV, texture: {shape: 5, frames: 5}, most_tests: 50}

@@ -10,6 +10,7 @@ from scipy import special
 from torch import Tensor
 
 LOG_RATIOS = np.linspace(-12, 24, 36 * 32 + 1)
+TRUSTED_KNOTS = 8
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,15 @@ def counted_curve(largest: Tensor, trials: int, least_count: int = 100) -> Curve
 
     Args:
         largest: In falling order, at least the top third of the statistic in `trials` target-free trials.
-
-    Beyond the rate that `least_count` trials still reach, the statistic keeps its own slope.
+        least_count: Trials that the last knot must leave above it.
     """
     levels = torch.arange(0.5, max(1.01, math.log10(trials / least_count) + 1e-9), 0.5, dtype=torch.float64)
     x = largest.double().cpu()[(trials * 10**-levels).long()]
     y = -(-(-(10**-levels)).log1p()).log10()
-    return Curve(torch.cat([x[:1] - 1, x, x[-1:] + 1]), torch.cat([y[:1] - 1, y, y[-1:] + 1]))
+    return continued(x, y)
+
+
+def continued(x: Tensor, y: Tensor) -> Curve:
+    """Continue counted knots with the slope of their last decade, or with a slope of 1 if they are too few to trust."""
+    step = (x[-1:] - x[-3]) / (y[-1] - y[-3]) if len(x) >= TRUSTED_KNOTS else 1
+    return Curve(torch.cat([x[:1] - 1, x, x[-1:] + step]), torch.cat([y[:1] - 1, y, y[-1:] + 1]))
