@@ -3,22 +3,19 @@
 python benchmarks/groups.py RUN_DIR
 """
 
-import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from sklearn.cluster import MeanShift
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.svm import SVC
+from timing import Row, python_seconds, row, seconds, show
 
 from metaradar import WeightedMeanShift, load_recognizer
 from metaradar.groups.features import profile_features
@@ -31,16 +28,6 @@ from metaradar.simulation.vehicles_simulated import simulate_library
 PEER_SCENES = 100
 
 
-def seconds(work: Callable[[], object], repeats: int = 5) -> float:
-    """The best of several runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def pairs(count: int, seed: int = 0) -> Scenes:
     generator = torch.Generator().manual_seed(seed)
     library = simulate_library({"truck": (8, 2.5), "car": (4.5, 1.8)}, 1000, generator)
@@ -48,11 +35,7 @@ def pairs(count: int, seed: int = 0) -> Scenes:
     return observe(library, formation, 20, Radar(), generator)
 
 
-def row(work: str, ours_s: float, peer_s: float = np.nan, note: str = "") -> dict[str, object]:
-    return {"work": work, "ours_ms": 1e3 * ours_s, "peer_ms": 1e3 * peer_s, "faster": peer_s / ours_s, "note": note}
-
-
-def mean_shift_rows() -> list[dict[str, object]]:
+def mean_shift_rows() -> list[Row]:
     table = []
     for count in (60, 2000):
         points, _ = make_blobs(count, centers=[[0, 0], [3, 10]], cluster_std=1.8, random_state=0)
@@ -81,7 +64,7 @@ def nearest_vehicle(scenes: Scenes, scene: np.ndarray, position_m: np.ndarray) -
     return scenes.formation.labels.numpy()[scene, distance_m.argmin(1)], distance_m.min(1) < 5
 
 
-def recognition_rows(run: str) -> list[dict[str, object]]:
+def recognition_rows(run: str) -> list[Row]:
     training, few, many = pairs(200, seed=1), pairs(PEER_SCENES), pairs(1000)
     scene, position_m, features = peer_clusters(training)
     svc = SVC().fit(np.log1p(features), nearest_vehicle(training, scene, position_m)[0])
@@ -110,20 +93,21 @@ def recognition_rows(run: str) -> list[dict[str, object]]:
     return table
 
 
-def command_rows(run: str) -> list[dict[str, object]]:
+def command_rows(run: str) -> list[Row]:
     table = []
     with tempfile.TemporaryDirectory() as scratch:
         for count in (1, 2000):
             scenes, path = pairs(count), Path(scratch) / f"{count}.npz"
             np.savez(path, sum=scenes.sum.numpy(), difference=scenes.difference.numpy(), range_m=scenes.range_m.numpy())
-            command = [sys.executable, "-m", "metaradar", "recognize", f"input={path}", f"model_dir={run}"]
-            work = partial(subprocess.run, [*command, f"output={scratch}/{count}"], check=True, capture_output=True)
-            table.append(row(f"metaradar recognize, {count} scenes in all", seconds(work, 1)))
+            command = ["-m", "metaradar", "recognize", f"input={path}", f"model_dir={run}"]
+            ours_s = python_seconds(*command, f"output={scratch}/{count}")
+            table.append(row(f"metaradar recognize, {count} scenes in all", ours_s))
     return table
 
 
+def all_rows(run: str) -> list[Row]:
+    return mean_shift_rows() + recognition_rows(run) + command_rows(run)
+
+
 if __name__ == "__main__":
-    run = sys.argv[1]
-    print(f"{torch.get_num_threads()} threads")
-    results = pd.DataFrame(mean_shift_rows() + recognition_rows(run) + command_rows(run))
-    print(results.to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
+    show(all_rows(sys.argv[1]))

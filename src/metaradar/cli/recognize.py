@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 from metaradar.cli.outputs import new_files
 from metaradar.errors import InputError
 from metaradar.evaluation.groups.scene_plots import subtarget_figure
-from metaradar.evaluation.results import _as_text
+from metaradar.evaluation.results import as_text
 from metaradar.groups.channels import Channels
 from metaradar.groups.loading import load_recognizer
 from metaradar.readers.scenes import OPTIONAL, read_scenes
@@ -32,7 +32,7 @@ def run(config: DictConfig) -> None:
     scenes = recognizer.recognize(**arrays)
 
     rows = [
-        (index, _as_text(each.label), round(each.range_m, 3), round(each.cross_range_m, 3), each.score)
+        (index, as_text(each.label), round(each.range_m, 3), round(each.cross_range_m, 3), each.score)
         for index, scene in enumerate(scenes)
         for each in scene
     ]

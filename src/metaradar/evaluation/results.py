@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 def write_section(directory: Path, section: Section) -> None:
     for key, table in section.tables.items():
         with atomic(directory / "tables" / f"{key}.csv") as scratch:
-            table.rename(columns=_as_text).map(_as_text).to_csv(scratch, index=False)
+            table.rename(columns=as_text).map(as_text).to_csv(scratch, index=False)
     for key, figure in section.figures.items():
         with atomic(plot_path(directory, key)) as scratch:
             figure.savefig(scratch, dpi=120, bbox_inches="tight")
@@ -36,6 +36,6 @@ def read_metrics(directory: Path) -> dict[str, float]:
     return {key: math.nan if value is None else value for key, value in values.items()}
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     """Keep a spreadsheet from running a label as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,0 +1,13 @@
+"""Every speed benchmark. RUN_DIR is a run of `experiment=groups`.
+
+python benchmarks/run.py RUN_DIR [RECORDING]
+"""
+
+import sys
+
+import detection
+import groups
+from timing import show
+
+if __name__ == "__main__":
+    show([*detection.all_rows(*sys.argv[2:]), *groups.all_rows(sys.argv[1])])
