@@ -20,7 +20,8 @@ from metaradar.simulation.radar import power
 from metaradar.simulation.trials import Trials, middle_cells
 
 LEAST_SUPPORT, MOST_SUPPORT = 5, 100
-TAIL_KNOTS = (0.9, 0.5, 0.2, 0.08, 0.03, 0.01, 0.003)
+# Parts of the draws above each knot of a cell's tail. A knot needs some draws above it.
+TAIL_KNOTS, LEAST_ABOVE = (0.9, 0.5, 0.2, 0.08, 0.03, 0.01, 0.003, 0.0006), 24
 # Each cell's tail is estimated with some error, which on average raises the false-alarm rate.
 CAUTION = 1.07
 
@@ -62,7 +63,7 @@ class IfcmdDetector(Detector):
         anchor: `mean` of the support's embeddings, or a `single` one as in the paper.
         threshold: `tail` sets each cell's threshold from frames drawn like its support. `gaussian` is the paper's
             fit, which does not hold its Pfa.
-        draws: Frames drawn for `tail`.
+        draws: Frames drawn for `tail`: 12,288, or 40,960 below a Pfa of 1e-3.
     """
 
     def __init__(
@@ -72,10 +73,11 @@ class IfcmdDetector(Detector):
         shots: int = 25,
         anchor: str = "mean",
         threshold: str = "tail",
-        draws: int = 12_288,
+        draws: int | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
+        draws = draws or (12_288 if self.pfa >= 1e-3 else 40_960)
         if anchor not in ("mean", "single") or threshold not in ("tail", "gaussian"):
             raise InputError("anchor must be mean or single, and threshold tail or gaussian")
         if not LEAST_SUPPORT <= shots <= MOST_SUPPORT or draws < 2048:
@@ -93,7 +95,9 @@ class IfcmdDetector(Detector):
         generator = torch.Generator(self.device).manual_seed(seed)
         cell = tune_cell(self.network, support, generator, self.anchor)
         if not self.gaussian:
-            cell.curve = _tail_curve(cell.distance(*predictive_frames(support, self.draws, generator)))
+            now, before = predictive_frames(support, self.draws, generator)
+            pairs = zip(now.split(2048), before.split(2048), strict=True)
+            cell.curve = _tail_curve(torch.cat([cell.distance(*pair) for pair in pairs]))
         return cell
 
     def statistic(self, cell: TunedCell, now: Tensor, before: Tensor) -> Tensor:
@@ -132,6 +136,7 @@ def _tail_curve(distance: Tensor) -> Curve:
     """From target-free draws, the map from distance to minus log10 of its tail probability."""
     largest = distance.nan_to_num(0).double().sort(descending=True).values
     ranks = (torch.tensor(TAIL_KNOTS, device=distance.device) * len(distance)).long()
+    ranks = ranks[ranks >= LEAST_ABOVE]
     level = -((ranks + 1) / len(distance)).double().log10()
     # Beyond the last knot the tail is exponential, with the mean excess of the draws that passed it.
     decade = (largest[: ranks[-1]] - largest[ranks[-1]]).mean() * math.log(10) * CAUTION
