@@ -58,7 +58,9 @@ class Filters:
         bank = bank.to(torch.complex64) * model.gain[:, None, ::STRIDE].rsqrt() * model.carrier[..., None]
         rows = torch.stack([bank.real, bank.imag, -bank.imag, bank.real], 2).view(cells, 2 * pulses, -1)
         core = (2 * (10 * model.gain.amin(1, keepdim=True) / model.gain).log()).sigmoid()
-        share = 1 + model.hard_zone() * (HARD_ZONE_BONUS + CORE_BONUS * core * power(model.carry))
+        # With 8 pulses the zone is most of the band, and only the rest keeps the rate from falling short.
+        bonus = HARD_ZONE_BONUS * min(1, pulses / 8 - 1)
+        share = 1 + model.hard_zone() * (bonus + CORE_BONUS * core * power(model.carry))
         boost = (2 * model.swing - model.level)[:, ::STRIDE].exp()
         return cls(model, rows, boost, (share / share.mean(1, keepdim=True)).log())
 
