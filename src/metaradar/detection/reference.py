@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import Detector, Scorer, Stream, largest
-from metaradar.detection.batches import batch_size, each_piece
 from metaradar.detection.thresholds import Curve, searched_statistic
 from metaradar.errors import InputError
 from metaradar.simulation.radar import doppler_grid

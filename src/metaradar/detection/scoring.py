@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import LEAST_STATISTIC, largest
-from metaradar.detection.batches import batch_size, each_piece
 from metaradar.detection.peaks import candidates
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, innovation, white_arc
 from metaradar.networks.siamese import ANCHOR_FRAMES, SiameseEncoder, Tail, look

@@ -4,6 +4,12 @@ import torch
 from torch import Generator, Tensor
 
 
+def spawn(generator: Generator, count: int) -> list[Generator]:
+    """Generators for pieces of work, so that the draws do not depend on which thread runs first."""
+    seeds = torch.randint(2**62, (count,), generator=generator, device=generator.device)
+    return [Generator(generator.device).manual_seed(seed) for seed in seeds.tolist()]
+
+
 def uniform(generator: Generator, *shape: int, low: float = 0.0, high: float = 1.0) -> Tensor:
     return torch.empty(shape, device=generator.device).uniform_(low, high, generator=generator)
 

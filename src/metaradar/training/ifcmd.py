@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
+from torch.nn.utils import parameters_to_vector
 
+from metaradar.batches import each_piece
 from metaradar.data.paper import Episodes
 from metaradar.detection.ifcmd import gaussian_statistic, tune_cell
 from metaradar.detection.support_set import make_episode
@@ -13,17 +15,32 @@ from metaradar.detection.thresholds import counted_curve
 from metaradar.detection.weights import MODEL_FILE, save_network
 from metaradar.errors import InputError
 from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.simulation.draws import spawn
 from metaradar.training.base import TrainingModule
 
 
 def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = False) -> Tensor:
-    """The mean loss on each episode's query set, after fine-tuning on its support set."""
-    losses = []
-    for support, query in zip(episodes.support, episodes.query, strict=True):
+    """The mean loss on each episode's query set, after fine-tuning on its support set.
+
+    Each episode is differentiated on its own thread, while its graph is still in the cache. The result is a scalar with
+    the mean loss's value and gradient.
+    """
+    weights, count = list(network.extractor.parameters()), len(episodes.support)
+
+    @torch.enable_grad()
+    def one(episode: tuple[Tensor, Tensor, Generator]) -> tuple[Tensor, Tensor]:
+        support, query, generator = episode
         scale = network.scale(support)
-        learner = network.fine_tuned(*make_episode(network, support, scale, episodes.generator), first_order)
-        losses.append(network.loss(learner, *make_episode(network, query, scale, episodes.generator)))
-    return torch.stack(losses).mean()
+        learner = network.fine_tuned(*make_episode(network, support, scale, generator), first_order)
+        loss = network.loss(learner, *make_episode(network, query, scale, generator))
+        return loss.detach(), parameters_to_vector(torch.autograd.grad(loss, weights))
+
+    each = zip(episodes.support, episodes.query, spawn(episodes.generator, count), strict=True)
+    loss, gradient = (
+        torch.stack(parts).mean(0) for parts in zip(*each_piece(one, each, weights[0].device), strict=True)
+    )
+    vector = parameters_to_vector(weights)
+    return loss + (gradient * (vector - vector.detach())).sum()
 
 
 class IfcmdModule(TrainingModule):

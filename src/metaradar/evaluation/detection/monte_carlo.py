@@ -13,8 +13,8 @@ from scipy import special
 from torch import Generator, Tensor
 from tqdm import tqdm
 
+from metaradar.batches import batch_size
 from metaradar.detection.base import Detector, Scorer
-from metaradar.detection.batches import batch_size
 from metaradar.errors import InputError
 from metaradar.evaluation.detection.counting import Tally, rate_interval
 from metaradar.evaluation.section import Context
