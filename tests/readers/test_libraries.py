@@ -1,5 +1,6 @@
 """Scatterer tables, labelled profiles and scene files."""
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +53,63 @@ def test_profiles_in_every_form(tmp_path, form):
     profiles = read_profiles(path)
     np.testing.assert_allclose(profiles.amplitude, PROFILES)
     assert (profiles.labels.tolist(), profiles.azimuth_deg.tolist()) == (LABELS, [5, 10, 15])
+
+
+@pytest.mark.parametrize("form", ["char", "cell"])
+def test_labels_in_matlab_73(tmp_path, form):
+    def store(name, values, matlab_class):
+        file[name] = values.T
+        file[name].attrs["MATLAB_class"] = np.bytes_(matlab_class)
+        return file[name].ref
+
+    def codes(*lines):
+        return np.array([list(map(ord, line)) for line in lines], np.uint16)
+
+    with h5py.File(tmp_path / "profiles.mat", "w", userblock_size=512) as file:
+        store("profiles", PROFILES, "double")
+        if form == "char":
+            store("labels", codes("Зил", "T72", "Io "), form)
+        else:
+            cells = [[store(f"#refs#/{text}", codes(text), "char")] for text in ("Зил", "T72", "Io")]
+            store("labels", np.array(cells, h5py.ref_dtype), form)
+    assert read_profiles(tmp_path / "profiles.mat").labels.tolist() == ["Зил", "T72", "Io"]
+
+
+def test_profiles_as_fields_of_a_struct_and_labels_as_bytes(tmp_path):
+    savemat(tmp_path / "a.mat", {"library": {"Profiles": PROFILES, "Labels": np.array(LABELS, dtype=object)}})
+    assert read_profiles(tmp_path / "a.mat").labels.tolist() == LABELS
+    labels = np.char.encode(["Lkw", "Zugmaschine", "Anhänger"], "utf-8")
+    np.savez(tmp_path / "a.npz", profiles=PROFILES, labels=labels)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update(profiles=PROFILES, labels=labels)
+    assert {read_profiles(tmp_path / name).labels[2] for name in ("a.npz", "a.h5")} == {"Anhänger"}
+
+
+def profile_table(tmp_path, headings):
+    table = pd.DataFrame(PROFILES, columns=headings).assign(Label=LABELS, **{"Azimuth (deg)": [5, 10, 15]})
+    table.to_csv(tmp_path / "profiles.csv", index=False)
+    return tmp_path / "profiles.csv"
+
+
+@pytest.mark.parametrize("heading", ["{n}", "Cell-{n}", "{m:.2f}", "{m:.3e}", "{m:.2f} m", "r_{m:.2f}"])
+def test_cells_headed_by_their_number_or_range(tmp_path, heading):
+    profiles = read_profiles(profile_table(tmp_path, [heading.format(n=n, m=0.15 * (n - 4)) for n in range(16)]))
+    np.testing.assert_allclose(profiles.amplitude, PROFILES)
+    assert (profiles.labels.tolist(), profiles.azimuth_deg.tolist()) == (LABELS, [5, 10, 15])
+
+
+@pytest.mark.parametrize(
+    ("headings", "message"),
+    [
+        ([f"{part}{n}" for n in range(8) for part in ("re", "im")], "start at 're0' and 'im0'"),
+        ([*range(7), *range(8, 17)], "'6' is followed by '8'"),
+        ([*range(7), *range(6, 15)], "'6' is followed by '6'"),
+        (list("abcdefghijklmnop"), "no numbered columns"),
+    ],
+)
+def test_columns_that_are_not_one_run_of_cells_are_refused(tmp_path, headings, message):
+    with pytest.raises(InputError, match=message):
+        read_profiles(profile_table(tmp_path, headings))
 
 
 @pytest.mark.parametrize(("scale", "values"), [("power", PROFILES**2), ("db", 20 * np.log10(PROFILES) + 40)])

@@ -8,6 +8,8 @@ import numpy as np
 from metaradar.readers.stored import OnDisk, Stored
 
 _COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q")]
+# MATLAB stores an empty array as its shape, and an object such as a `string` as a handle.
+_NOT_VALUES = {"MATLAB_empty", "MATLAB_object_decode"}
 
 
 def hdf5_arrays(path: Path) -> dict[str, Stored]:
@@ -21,7 +23,7 @@ def hdf5_arrays(path: Path) -> dict[str, Stored]:
             attribute = node.attrs.get_id(key)
             if attribute.dtype.kind in "iuf" and attribute.shape in [(), (1,)] and not key.startswith("MATLAB_"):
                 arrays[f"{name}/{key}".lstrip("/")] = np.asarray(node.attrs[key])
-        if isinstance(node, h5py.Dataset) and node.shape is not None and "MATLAB_empty" not in node.attrs:
+        if isinstance(node, h5py.Dataset) and node.shape is not None and _NOT_VALUES.isdisjoint(node.attrs):
             arrays[name] = _dataset(node)
 
     file = h5py.File(path, "r")  # It stays open for as long as one of its datasets is in use.
@@ -31,8 +33,13 @@ def hdf5_arrays(path: Path) -> dict[str, Stored]:
 
 
 def _dataset(dataset: h5py.Dataset) -> Stored:
-    if h5py.check_string_dtype(dataset.dtype) or dataset.attrs.get("MATLAB_class") == b"char":
-        return OnDisk(dataset.shape, np.dtype(str), lambda index: _text(dataset, index))
+    if h5py.check_string_dtype(dataset.dtype):
+        # HDF5 libraries often declare ASCII and write UTF-8.
+        return OnDisk(dataset.shape, np.dtype(str), lambda index: np.asarray(dataset.asstr("utf-8")[index], str))
+    if dataset.attrs.get("MATLAB_class") == b"char":
+        return np.array(_matlab_lines(dataset))
+    if dataset.attrs.get("MATLAB_class") == b"cell":
+        return OnDisk(dataset.shape[::-1], np.dtype(str), lambda index: _matlab_cells(dataset)[index])
     fields = {name.lower(): name for name in dataset.dtype.names or ()}
     parts = next(([fields[name] for name in pair] for pair in _COMPLEX_FIELDS if set(pair) == set(fields)), None)
     step = -1 if "MATLAB_class" in dataset.attrs else 1  # MATLAB writes its axes in reverse.
@@ -46,7 +53,17 @@ def _dataset(dataset: h5py.Dataset) -> Stored:
     return OnDisk(dataset.shape[::step], np.dtype(complex) if parts else dataset.dtype, fetch)
 
 
-def _text(dataset: h5py.Dataset, index: tuple[slice, ...]) -> np.ndarray:
-    if dataset.dtype.kind == "u":  # MATLAB keeps text as character codes.
-        return dataset[index].astype(np.uint32).view("U1")
-    return np.asarray(dataset.asstr()[index], dtype=str)
+def _matlab_lines(dataset: h5py.Dataset) -> list[str]:
+    """The rows of a character matrix, which is stored as columns of UTF-16 codes."""
+    return [codes.astype("<u2").tobytes().decode("utf-16-le", "replace") for codes in dataset[()].T]
+
+
+def _matlab_cells(dataset: h5py.Dataset) -> np.ndarray:
+    """A cell array's text. A cell that holds anything else gives an empty string."""
+
+    def text(cell: h5py.HLObject) -> str:
+        is_text = cell.attrs.get("MATLAB_class") == b"char" and _NOT_VALUES.isdisjoint(cell.attrs)
+        return _matlab_lines(cell)[0] if is_text else ""
+
+    references = dataset[()].T
+    return np.array([text(dataset.file[each]) for each in references.flat], str).reshape(references.shape)

@@ -4,19 +4,16 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat
 
 from metaradar.errors import InputError
 from metaradar.readers.arrays import OPENERS, load_arrays
-from metaradar.readers.scatterers import finite_numbers
+from metaradar.readers.profile_table import table_arrays
 from metaradar.readers.stored import reading
 from metaradar.readers.table import find_table
 
 SCALES = ("auto", "amplitude", "power", "db")
-LABEL_NAMES = ("label", "labels")
 ASSUMED_PEAK_DB = 25.0
 
 log = logging.getLogger(__name__)
@@ -50,15 +47,8 @@ def read_profiles(path: str | Path, scale: str = "auto") -> Profiles:
     if scale not in SCALES:
         raise InputError(f"the profile scale must be one of {', '.join(SCALES)}, not {scale!r}")
     path = Path(path)
-    arrays = load_arrays(path) if path.suffix.lower() in OPENERS else _table_arrays(path)
-    if "labels" not in arrays and path.suffix.lower() == ".mat" and not h5py.is_hdf5(path):
-        with reading(path):
-            cells = loadmat(path, variable_names=["labels"], simplify_cells=True)
-            arrays |= {name: np.asarray(cells[name]).astype(str) for name in cells.keys() & {"labels"}}
-    if missing := [name for name in ("profiles", "labels") if name not in arrays]:
-        raise InputError(
-            f"{path} has no plain array of numbers or text named {missing[0]!r}; it has {', '.join(arrays) or 'none'}"
-        )
+    is_table = path.suffix.lower() not in OPENERS
+    arrays = table_arrays(path) if is_table else load_arrays(path, ["profiles", "labels"], ["azimuth_deg"])
     labels, values = _texts(arrays["labels"]), arrays["profiles"]
     if values.ndim != 2 or len(labels) not in values.shape or not values.size or values.dtype.kind not in "fciu":
         raise InputError(f"{path}: profiles must be numbers in [{len(labels)} labels, cells], not {values.shape}")
@@ -75,34 +65,13 @@ def read_profiles(path: str | Path, scale: str = "auto") -> Profiles:
     return Profiles(_amplitude(path, values, scale), labels, azimuth_deg)
 
 
-def _table_arrays(path: Path) -> dict[str, np.ndarray]:
-    with reading(path):
-        layout = find_table(path)
-        rows = [fields for _, fields in layout.rows()]
-    # Cells are often headed 0, 1, 2..., and then the header looks like a row of data.
-    names = layout.names or [field.lower() for field in rows.pop(0)]
-    table = pd.DataFrame(rows, columns=names).drop(columns="", errors="ignore")
-    label = next((name for name in LABEL_NAMES if name in table), None)
-    if label is None:
-        raise InputError(f"{path} needs a header row with a column named 'label'")
-    # The cells are the largest family of numbered columns, such as c0, c1, c2. Any other column is a note.
-    parts = table.columns.str.extract(r"^(?P<stem>.*?)(?P<number>(?:^-)?\d+\.?\d*)\D*$").dropna()
-    if parts.empty:
-        raise InputError(f"{path} has no numbered columns of range cells, such as 0, 1, 2 or cell0, cell1, cell2")
-    parts = parts[parts["stem"] == parts["stem"].mode()[0]]
-    cells = table.columns[parts["number"].astype(float).sort_values().index]
-    numbers = finite_numbers(path, table.mask(table == ""), [*cells, *{"azimuth_deg"} & set(table)])
-    arrays = {"labels": table[label].to_numpy(str), "profiles": numbers[cells].to_numpy(float)}
-    return arrays | {name: numbers[name].to_numpy(float) for name in {"azimuth_deg"} & set(table)}
-
-
 def _texts(labels: np.ndarray) -> np.ndarray:
     """Labels as text. MATLAB pads them with spaces, and stores whole numbers as floats."""
-    if labels.dtype == "U1" and labels.ndim == 2 and min(labels.shape) > 1:  # A version 7.3 character matrix
-        labels = np.array(["".join(row) for row in labels])
     labels = labels.ravel()
     if labels.dtype.kind == "f":
         return np.array([f"{label:.15g}" if np.isfinite(label) else "" for label in labels])
+    if labels.dtype.kind == "S":
+        labels = np.char.decode(labels, "utf-8", "replace")
     return pd.Series(labels.astype(str), dtype=str).str.strip().str.normalize("NFC").to_numpy(str)
 
 

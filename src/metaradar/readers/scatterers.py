@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaradar.errors import InputError
-from metaradar.readers.table import read_table
+from metaradar.readers.table import finite_numbers, read_table
 
 COLUMNS = ("view", "label", "amplitude", "range_m", "cross_range_m")
 ANGLES = ("depression_deg", "azimuth_deg")
@@ -28,14 +28,3 @@ def read_scatterers(path: str | Path) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{path} has no scatterer with an amplitude above zero")
     return table.assign(label=table["label"].astype(str).str.normalize("NFC"))
-
-
-def finite_numbers(path: str | Path, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """These columns as floats, or an error that names the first value that is not one."""
-    numbers = table[columns].apply(pd.to_numeric, errors="coerce").astype(float)
-    if not (finite := np.isfinite(numbers.to_numpy())).all():
-        row, column = np.argwhere(~finite)[0]
-        value = table[columns[column]].iloc[row]
-        problem = "is empty" if pd.isna(value) else f"is {str(value)!r}, not a finite number"
-        raise InputError(f"{path}, data row {row + 1}: {columns[column]} {problem}")
-    return numbers

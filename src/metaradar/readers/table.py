@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median_high
 
+import numpy as np
 import pandas as pd
 
 from metaradar.errors import InputError
@@ -30,11 +31,15 @@ class TextTable:
 
     path: Path
     separator: str
-    names: list[str] | None
+    headings: list[str] | None
     width: int
     first_line: int
     decimal_comma: bool
     names_in_comment: bool
+
+    @property
+    def names(self) -> list[str] | None:
+        return None if self.headings is None else [column_name(heading) for heading in self.headings]
 
     def rows(self) -> Iterator[Row]:
         """Every data row, `width` fields long, with decimal points."""
@@ -66,6 +71,17 @@ def read_table(path: str | Path) -> pd.DataFrame:
     return table
 
 
+def finite_numbers(path: str | Path, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """These columns as floats, or an error that names the first value that is not one."""
+    numbers = table[columns].apply(pd.to_numeric, errors="coerce").astype(float)
+    if not (finite := np.isfinite(numbers.to_numpy())).all():
+        row, column = np.argwhere(~finite)[0]
+        value = table[columns[column]].iloc[row]
+        problem = "is empty" if pd.isna(value) else f"is {str(value)!r}, not a finite number"
+        raise InputError(f"{path}, data row {row + 1}: {columns[column]} {problem}")
+    return numbers
+
+
 def find_table(path: Path) -> TextTable:
     """Work out the separator, the header and the first row from the opening lines."""
     lines = list(islice(_lines(path), _OPENING_LINES))
@@ -80,17 +96,22 @@ def find_table(path: Path) -> TextTable:
     width = _usual_width(rows)
 
     opening = rows[: max(first_usual, 1)]
-    wordy = [row for row in opening if len(_names(row[1], separator)) >= width and not any(map(is_number, row[1]))]
+    wordy = [row for row in opening if len(_headings(row[1], separator)) >= width and not any(map(is_number, row[1]))]
     headers = [row for row in wordy if not all(map(_UNIT.fullmatch, row[1]))]
     header, in_comment = None, False
     if headers:
-        header, in_comment = _names(headers[-1][1], separator), bool(_COMMENT.match(headers[-1][1][0]))
+        header, in_comment = _headings(headers[-1][1], separator), bool(_COMMENT.match(headers[-1][1][0]))
         first_line, width = wordy[-1][0] + 1, len(header)
     else:  # A damaged first row is still a row, to be reported and not skipped as a title.
         damaged = [number for number, fields in opening if _is_partly_a_row(fields, width)]
         first_line = damaged[0] if damaged else rows[first_usual][0]
     data = [row for row in rows if row[0] >= first_line]
     return TextTable(path, separator, header, width, first_line, _has_decimal_comma(path, data), in_comment)
+
+
+def column_name(heading: str) -> str:
+    """`Range (m)` becomes `range_m`."""
+    return "_".join(re.findall(r"\w+", heading.lower()))
 
 
 def is_number(field: str) -> bool:
@@ -134,10 +155,9 @@ def _usual_width(rows: list[Row]) -> int:
     return median_high(len(fields) for _, fields in rows[len(rows) // 2 :])
 
 
-def _names(fields: list[str], separator: str) -> list[str]:
-    """`Range (m)` becomes `range_m`. The mark before a header that `numpy.savetxt` wrote is dropped."""
-    names = ["_".join(re.findall(r"\w+", field.lower())) for field in fields]
-    return [name for name in names if name] if separator == " " else names
+def _headings(fields: list[str], separator: str) -> list[str]:
+    """Between spaces, the mark before a header that `numpy.savetxt` wrote is a field, but heads no column."""
+    return [field for field in fields if separator != " " or column_name(field)]
 
 
 def _has_decimal_comma(path: Path, rows: list[Row]) -> bool:

@@ -4,8 +4,10 @@ import cmath
 import math
 import re
 import weakref
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -25,7 +27,7 @@ def read_text(path: Path, variable: Variable) -> Source:
     """Columns I and Q, complex columns, or I and Q by turns for several cells."""
     table = find_table(path)
     if table.names_in_comment and variable is None and not iq_pairs(table.names or []):
-        table = replace(table, names=None)  # A remark that happens to have a word for each column.
+        table = replace(table, headings=None)  # A remark that happens to have a word for each column.
     names = table.names or [str(column) for column in range(table.width)]
     _, first = next(table.rows(), (0, []))
     if not any(map(is_number, first)):
@@ -42,35 +44,45 @@ def read_text(path: Path, variable: Variable) -> Source:
     else:
         chosen = list(choose(path, names, [(name,) for name in complex_names] + pairs, variable))
 
+    if twice := next((name for name, count in Counter(names).items() if count > 1 and name in chosen), None):
+        raise InputError(f"{path} has two columns named {twice!r}: number them by cell, as in i0,q0,i1,q1")
+    signals = {*chosen, *complex_names, *chain(*pairs)}
+    cell_columns = [index for index, name in enumerate(names) if _CELL_COLUMN.fullmatch(name) and name not in signals]
+    rows = _rows_of_one_cell(table, cell_columns)
+
     is_complex = chosen[0] in complex_names
     if len(chosen) == 1 and not is_complex:
         raise InputError(f"{path}: column {chosen[0]} is real: name both I and Q, with variable=[I,Q]")
     row_shape = (len(chosen),) if is_complex or len(chosen) == 2 else (len(chosen) // 2, 2)
-    samples = _convert(table, [names.index(name) for name in chosen], complex if is_complex else float, row_shape)
+    samples = _convert(path, rows, [names.index(name) for name in chosen], complex if is_complex else float, row_shape)
     return Source(samples, name=f"columns {listing(chosen)}")
 
 
-def _convert(table: TextTable, columns: list[int], kind: type, row_shape: tuple[int, ...]) -> Stored:
-    scratch = TemporaryFile()  # noqa: SIM115  It lives as long as the samples do.
-    cell_columns = [index for index, name in enumerate(table.names or []) if _CELL_COLUMN.fullmatch(name)]
+def _rows_of_one_cell(table: TextTable, cell_columns: list[int]) -> Iterator[Row]:
     _, first = next(table.rows())
-    rows, count = table.rows(), 0
-    while chunk := list(islice(rows, max(1, _FIELDS_AT_ONCE // table.width))):
+    for number, fields in table.rows():
         for column in cell_columns:
-            if other := next((number for number, fields in chunk if fields[column] != first[column]), None):
-                raise InputError(f"{table.path}, line {other}: the rows mix cells: give each cell its own columns")
-        scratch.write(_numbers(table.path, chunk, columns, kind).tobytes())
-        count += len(chunk)
+            if fields[column] != first[column]:
+                raise InputError(f"{table.path}, line {number}: the rows mix cells: give each cell its own columns")
+        yield number, fields
+
+
+def _convert(path: Path, rows: Iterator[Row], columns: list[int], kind: type, row_shape: tuple[int, ...]) -> Stored:
+    scratch = TemporaryFile()  # noqa: SIM115  It lives as long as the samples do.
+    count = 0
+    while (values := _numbers(path, islice(rows, max(1, _FIELDS_AT_ONCE // len(columns))), columns, kind)).size:
+        scratch.write(values.tobytes())
+        count += values.size // len(columns)
     scratch.flush()
     samples = mapped(lambda: np.memmap(scratch, kind, "r", shape=(count, *row_shape)))
     weakref.finalize(samples, scratch.close)
     return samples
 
 
-def _numbers(path: Path, chunk: list[Row], columns: list[int], kind: type) -> np.ndarray:
+def _numbers(path: Path, rows: Iterator[Row], columns: list[int], kind: type) -> np.ndarray:
     parse = parse_complex if kind is complex else float
     values = []
-    for number, fields in chunk:
+    for number, fields in rows:
         for column in columns:
             try:
                 value = parse(fields[column])
