@@ -7,7 +7,9 @@ import pytest
 from metaradar.readers.recording import open_recording
 
 
-@pytest.mark.parametrize(("session", "config"), [("sessions/session_0", "sessions/session_0/"), ("session", "")])
+@pytest.mark.parametrize(
+    ("session", "config"), [("sessions/session_0", "sessions/session_0/"), ("session", "session/"), ("session", "")]
+)
 def test_sweeps_become_pulses_and_subsweeps_give_the_ranges(tmp_path, session, config):
     codes = np.random.default_rng(0).integers(-99, 99, size=(2, 3, 8, 3), dtype=np.int16)
     subsweeps = [

@@ -1,5 +1,6 @@
 """Each instrument's format, on files written here from its description, and on measured ones where they are present."""
 
+import json
 from pathlib import Path
 
 import h5py
@@ -114,15 +115,38 @@ def test_sigmf_channels_need_axes_and_truncation_is_noticed(tmp_path):
         open_recording(tmp_path / "a.sigmf-meta", axes="pulses,cells")
 
 
+@pytest.mark.parametrize(
+    ("second_capture", "message"),
+    [
+        ({"core:global_index": 1110}, None),
+        ({"core:global_index": 1103}, "lost part of a pulse before sample 100"),
+        ({"core:header_bytes": 20}, "header bytes between"),
+    ],
+)
+def test_sigmf_captures_are_joined_only_if_the_cells_stay_in_place(tmp_path, second_capture, message):
+    expected, path = write_sigmf(tmp_path, 1e6), tmp_path / "a.sigmf-meta"
+    captures = [{"core:sample_start": 0, "core:global_index": 1000}, {"core:sample_start": 100, **second_capture}]
+    path.write_text(json.dumps({**json.loads(path.read_text()), "captures": captures}))
+    if message is None:
+        np.testing.assert_array_equal(series(open_recording(path, reader=SigmfReader(cells=5))), expected)
+    else:
+        with pytest.raises(InputError, match=message):
+            open_recording(path, reader=SigmfReader(cells=5))
+
+
 @pytest.mark.parametrize("lanes", [2, 4])
-def test_dca1000_puts_a_beat_tone_at_its_range_and_doppler(tmp_path, lanes):
+@pytest.mark.parametrize(("bits", "q_first"), [(16, False), (16, True), (12, False)])
+def test_dca1000_puts_a_beat_tone_at_its_range_and_doppler(tmp_path, lanes, bits, q_first):
     beat = np.zeros((3 * 16, 2, 4, 32), complex)  # chirp, transmitter, receiver, sample
     beat[:, 1, 2] = 1000 * np.exp(2j * np.pi * np.add.outer(0.25 * np.arange(48), 5 / 32 * np.arange(32)))
     groups = beat.reshape(-1, 2) if lanes == 2 else beat.swapaxes(2, 3).reshape(-1, 4)
     path = tmp_path / "a.bin"
-    np.hstack([groups.real, groups.imag]).round().astype("<i2").tofile(path)
+    codes = np.hstack([groups.imag, groups.real] if q_first else [groups.real, groups.imag]).round()
+    (codes % 2**bits).astype("<u2").tofile(path)
     antenna = {"receiver": 2, "transmitters": 2, "transmitter": 1}
-    reader = Dca1000Reader(32, 16, lanes, slope_hz_per_s=30e12, sample_rate_hz=10e6, **antenna)
+    reader = Dca1000Reader(
+        32, 16, lanes, slope_hz_per_s=30e12, sample_rate_hz=10e6, bits=bits, q_first=q_first, **antenna
+    )
 
     recording = open_recording(path, reader=reader)
     assert recording.shape == (3, 32, 16)

@@ -29,8 +29,8 @@ def acconeer_source(path: Path, arrays: Mapping[str, Stored], variable: Variable
     def document(key: str) -> dict[str, Any]:
         return json.loads(whole(arrays[key]).item())
 
-    # Files that hold a single session keep its configuration at the top.
-    groups = document(f"{session}/session_config" if session != "session" else "session_config")["groups"]
+    # The oldest files keep their one session's configuration at the top.
+    groups = document("session_config" if "session_config" in arrays else f"{session}/session_config")["groups"]
     sensor = groups[int(group.removeprefix("group_"))][str(whole(arrays[f"{entry}/sensor_id"]).item())]
     metadata = document(f"{entry}/metadata")
     points = [part["start_point"] + part["step_length"] * np.arange(part["num_points"]) for part in sensor["subsweeps"]]

@@ -1,4 +1,4 @@
-"""Raw FMCW captures from Texas Instruments' DCA1000: 16-bit complex samples with no header, read in parts."""
+"""Raw FMCW captures from Texas Instruments' DCA1000: complex samples in 16-bit words with no header, read in parts."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,8 @@ class Dca1000Reader:
         lanes: 2 (I0 I1 Q0 Q1, receiver after receiver) or 4 (four receivers' I, then their Q).
         transmitters: how many take turns, chirp by chirp.
         slope_hz_per_s: with `sample_rate_hz`, gives the range of each cell.
+        bits: of the ADC: 12, 14 or 16.
+        q_first: Q comes before I, as it does when the sensor's IQ swap is set.
     """
 
     samples: int | None = None
@@ -32,6 +34,8 @@ class Dca1000Reader:
     transmitter: int = 0
     slope_hz_per_s: float | None = None
     sample_rate_hz: float | None = None
+    bits: int = 16
+    q_first: bool = False
 
     def __call__(self, path: Path, variable: Variable) -> Source:
         samples, chirps = self.samples or 0, self.chirps or 0
@@ -42,6 +46,8 @@ class Dca1000Reader:
             )
         if self.receiver not in range(self.receivers) or self.transmitter not in range(self.transmitters):
             raise InputError("reader.receiver and reader.transmitter count from 0, up to receivers and transmitters")
+        if self.bits not in (12, 14, 16):
+            raise InputError(f"reader.bits must be 12, 14 or 16, not {self.bits!r}")
         if self.lanes == 2 and samples % 2:
             raise InputError(f"two lanes carry samples in pairs, so reader.samples cannot be {samples}")
         # Four lanes are always all written, with zeros for receivers that are off.
@@ -55,8 +61,10 @@ class Dca1000Reader:
         codes = mapped(lambda: self._one_antenna(np.memmap(path, "<i2", "r", shape=(frames, *frame_shape))))
 
         def fetch(index: tuple[slice, ...]) -> np.ndarray:
-            parts = codes[index[:2]]
-            beat = (parts[:, :, :, 0] + 1j * parts[:, :, :, 1]).reshape(*parts.shape[:2], samples)
+            # A shorter code comes without its sign extended.
+            parts = codes[index[:2]] << (16 - self.bits) >> (16 - self.bits)
+            first, second = np.moveaxis(parts, 3, 0).reshape(2, *parts.shape[:2], samples)
+            beat = second + 1j * first if self.q_first else first + 1j * second
             return np.fft.fft(beat * hann(samples))[..., index[2]]
 
         range_m = None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sigmf import sigmffile
@@ -24,7 +25,7 @@ class SigmfReader:
     cells: int | None = None
 
     def __call__(self, path: Path, variable: Variable) -> Source:
-        file = sigmffile.fromfile(path)  # This checks the hash, which is the only sign of a truncated data file.
+        file = sigmffile.fromfile(path)  # This checks any hash, the only sign of a truncated data file.
         if not file.get_global_field("core:datatype").startswith("c"):
             raise InputError(f"{path} holds real samples: detection needs complex ones")
         rate_hz = file.get_global_field("core:sample_rate")
@@ -38,8 +39,10 @@ class SigmfReader:
             raise InputError(f"reader.cells must be a positive whole number, not {cells!r}")
         if not file.sample_count:
             raise InputError(f"{path} has no samples: its .sigmf-data file is missing or empty")
+        _check_is_one_stream(path, file.get_captures(), cells)
+        channels = file.get_global_field("core:num_channels", 1)
         carriers_hz = {capture.get("core:frequency") for capture in file.get_captures()} - {None, 0}
-        shape = (file.sample_count // cells, *(length for length in (cells, file.num_channels) if length > 1))
+        shape = (file.sample_count // cells, *(length for length in (cells, channels) if length > 1))
 
         # Channels may be cells or antennas. Beside real cells they are antennas, and the first is the default.
         axes = ("pulses", "cells", 0)[: len(shape)] if cells > 1 or len(shape) == 1 else None
@@ -55,3 +58,18 @@ class SigmfReader:
             wavelength_m=SPEED_OF_LIGHT_MPS / carriers_hz.pop() if len(carriers_hz) == 1 else None,
             range_m=SPEED_OF_LIGHT_MPS / (2 * rate_hz) * np.arange(cells) if rate_hz and cells > 1 else None,
         )
+
+
+def _check_is_one_stream(path: Path, captures: list[dict[str, Any]], cells: int) -> None:
+    """Refuse capture segments that would put samples in the wrong cells if they were read end to end."""
+    if any(capture.get("core:header_bytes") for capture in captures[1:]):
+        raise InputError(f"{path} has header bytes between its captures: save the samples alone, as .sigmf-data")
+    # A global index counts the receiver's samples, including those that never reached the file.
+    counted = [capture for capture in captures if "core:global_index" in capture]
+    lost = [capture["core:global_index"] - capture["core:sample_start"] for capture in counted]
+    for capture, total in zip(counted, lost, strict=True):
+        if (total - lost[0]) % cells:
+            raise InputError(
+                f"{path} lost part of a pulse before sample {capture['core:sample_start']}, "
+                "which would shift every later range: split the recording there"
+            )
