@@ -10,7 +10,8 @@ radar:
   range_m: 600
   beamwidth_deg: 3.82
   slope: 1.6
-# Simulated vehicles, as [length, width] in metres. The unknown ones only test rejection.
+# Simulated vehicles, as [length, width] in metres.
+# The unknown ones only test rejection, unless also in `vehicles`.
 vehicles:
   truck: [8.0, 2.5]
   car: [4.5, 1.8]

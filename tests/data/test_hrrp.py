@@ -61,11 +61,31 @@ def test_view_numbers_may_restart_for_each_label_and_a_label_may_be_left_out(tmp
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [({"labels": ["noise", "a"]}, "rename"), ({"size_m": 100}, "the limit is")]
+    ("content", "message"),
+    [
+        ({"labels": ["noise", "a"]}, "rename"),
+        ({"labels": ["Van", "van"]}, "'Van' and 'van' differ only in case"),
+        ({"size_m": 100}, "the limit is"),
+    ],
 )
 def test_a_library_past_the_limits_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         HrrpDataModule({}, {}, table(tmp_path / "table.csv", **content))
+
+
+def test_a_vehicle_added_to_the_library_is_no_longer_unknown():
+    data = HrrpDataModule({"car": [4, 2], "bus": [11, 2.5]}, {"bus": [12, 2.5], "bike": [2, 1]}, simulated_views=20)
+    assert data.names == ("car", "bus")
+    assert data.libraries.unknown.names == data.libraries.enrolment.names == ("bike",)
+
+
+@pytest.mark.parametrize(
+    ("vehicles", "views", "message"),
+    [({}, 20, "is empty"), ({"van": ["6m", "2m"]}, 20, "size of 'van'"), ({"van": [6, 2]}, 0, "simulated_views")],
+)
+def test_bad_simulated_vehicles_are_refused(vehicles, views, message):
+    with pytest.raises(InputError, match=message):
+        HrrpDataModule(vehicles, {}, simulated_views=views)
 
 
 @needs_mstar

@@ -1,6 +1,7 @@
 """The training, validation and test views of a library, simulated or read from a user's file."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,9 +67,15 @@ class Libraries:
 def simulate_libraries(
     vehicles: Mapping[str, Sequence[float]], unknown: Mapping[str, Sequence[float]], views: int, seed: int
 ) -> Libraries:
-    for name, size_m in {**vehicles, **unknown}.items():
-        if not (isinstance(size_m, Sequence) and len(size_m) == 2 and min(size_m) > 0):
+    """An `unknown` vehicle that is also among `vehicles` is trained on, and so tests no rejection."""
+    if not vehicles:
+        raise InputError("data.vehicles is empty: name at least one vehicle, or give data.library")
+    if not isinstance(views, int) or views < 1:
+        raise InputError(f"data.simulated_views must be a whole number from 1 up, not {views!r}")
+    for name, size_m in [*vehicles.items(), *unknown.items()]:
+        if not _is_size(size_m):
             raise InputError(f"the size of {name!r} must be [length, width] in metres, not {size_m!r}")
+    unknown = {name: size_m for name, size_m in unknown.items() if name not in vehicles}
     generator = torch.Generator().manual_seed(seed)
     held_out = max(views // 5, 1)
     return Libraries(
@@ -79,6 +86,12 @@ def simulate_libraries(
         strangers=simulate_library(vehicles, held_out, generator, strangers=1.0),
         enrolment=simulate_library(unknown, 100, generator, strangers=1.0) if unknown else None,
     )
+
+
+def _is_size(size_m: object) -> bool:
+    if not isinstance(size_m, Sequence) or len(size_m) != 2:
+        return False
+    return all(isinstance(side_m, int | float) and 0 < side_m < math.inf for side_m in size_m)
 
 
 def load_libraries(

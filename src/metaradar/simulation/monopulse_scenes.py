@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from metaradar.simulation.draws import normal
 from metaradar.simulation.monopulse import Radar, echo, noise
-from metaradar.simulation.vehicles import Library, extent_m, normal, uniform
+from metaradar.simulation.vehicles import Library, extent_m, uniform
 
 MAX_GROUP = 4
 ABSENT = -1
@@ -71,12 +72,12 @@ def rows(labels: Tensor, generator: torch.Generator, wander_m: float = 5) -> For
     def by_row(values: Tensor) -> Tensor:
         return values.repeat_interleave(2, 1) * side
 
-    gap_m = uniform(12, 20, (scenes, 1), generator) * normal((scenes, 1), generator).sign() * present[:, 2:3]
+    gap_m = uniform(12, 20, (scenes, 1), generator) * normal(generator, scenes, 1).sign() * present[:, 2:3]
     range_m = by_row(uniform(-5, 5, (scenes, 2), generator)) + gap_m * side.sort().values
-    cross_range_m = 10 * by_row(normal((scenes, 2), generator).sign()) * present[:, 1:2]
+    cross_range_m = 10 * by_row(normal(generator, scenes, 2).sign()) * present[:, 1:2]
     position_m = torch.stack([range_m, cross_range_m], -1) + uniform(-wander_m, wander_m, (scenes, 1, 2), generator)
     paired = present[:, 1::2].repeat_interleave(2, 1)
-    weaker = (by_row(normal((scenes, 2), generator)) > 0) & paired
+    weaker = (by_row(normal(generator, scenes, 2)) > 0) & paired
     return Formation(labels, position_m, -WEAKER_DB * weaker)
 
 
@@ -85,7 +86,7 @@ def loose(labels: Tensor, generator: torch.Generator) -> Formation:
     scenes = len(labels)
     untidiness_m = uniform(-1, 2, (scenes, 1, 1), generator).clamp(min=0)
     tidy = rows(labels, generator, wander_m=2)
-    in_rows = tidy.position_m + untidiness_m * normal((scenes, MAX_GROUP, 2), generator)
+    in_rows = tidy.position_m + untidiness_m * normal(generator, scenes, MAX_GROUP, 2)
     in_rows[..., 1] += uniform(-6, 6, (scenes, 1), generator)
     anywhere = uniform(-1, 1, (scenes, MAX_GROUP, 2), generator) * in_rows.new_tensor([15, 12])
     is_tidy = uniform(0, 1, (scenes, 1), generator) < 0.75

@@ -6,13 +6,12 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from metaradar.simulation.draws import normal
+
 
 def uniform(low: float, high: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    """`draws.uniform` rounds differently in the last bit, which would change what every seed trains."""
     return low + (high - low) * torch.rand(shape, generator=generator, device=generator.device)
-
-
-def normal(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-    return torch.randn(shape, generator=generator, device=generator.device)
 
 
 def bounds_m(amplitude: Tensor, offset_m: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,11 +85,11 @@ class Library:
         if not self.cross_range_known:
             offset_m[..., 1] *= uniform(-1, 1, amplitude.shape, generator)
         if vary:
-            offset_m[..., 1] *= normal((*views.shape, 1), generator).sign()
-            offset_m = rotate(offset_m, 0.04 * normal(views.shape, generator))
+            offset_m[..., 1] *= normal(generator, *views.shape, 1).sign()
+            offset_m = rotate(offset_m, 0.04 * normal(generator, *views.shape))
             offset_m = offset_m * uniform(0.97, 1.03, (*views.shape, 1, 1), generator)
-            offset_m = offset_m + 0.05 * normal(offset_m.shape, generator)
-            amplitude = amplitude * (0.15 * normal(amplitude.shape, generator)).exp()
+            offset_m = offset_m + 0.05 * normal(generator, *offset_m.shape)
+            amplitude = amplitude * (0.15 * normal(generator, *amplitude.shape)).exp()
         return amplitude, offset_m
 
     def with_decoys(self, generator: torch.Generator) -> "Library":

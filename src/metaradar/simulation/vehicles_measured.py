@@ -25,6 +25,7 @@ def library_of_scatterers(table: pd.DataFrame, view: np.ndarray) -> Library:
     low, high = bounds_m(amplitude, offset_m)
     offset_m = (offset_m - (low + high)[:, None] / 2) * (amplitude > 0)[..., None]
     names, labels = np.unique(table.groupby("view")["label"].first().to_numpy(str), return_inverse=True)
+    _check_spelling(names.tolist())
     return Library(tuple(names.tolist()), torch.tensor(labels), amplitude.float(), offset_m.float())
 
 
@@ -44,6 +45,13 @@ def library_of_profiles(amplitude: np.ndarray, labels: np.ndarray, range_step_m:
     width_m = (1.15 * length_m.square() - depth_m.square()).clamp(min=(0.3 * length_m).square()).sqrt()
     library.offset_m[..., 1] = width_m[:, None] / 2
     return Library(library.names, library.labels, library.amplitude, library.offset_m, cross_range_known=False)
+
+
+def _check_spelling(names: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(name.casefold(), name)) != name:
+            raise InputError(f"the labels {other!r} and {name!r} differ only in case: write them alike, or rename one")
 
 
 def _without_background(amplitude: np.ndarray, gap_cells: int) -> np.ndarray:

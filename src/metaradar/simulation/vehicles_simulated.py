@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from metaradar.simulation.vehicles import Library, normal, rotate, uniform
+from metaradar.simulation.draws import normal
+from metaradar.simulation.vehicles import Library, rotate, uniform
 
 MAX_SCATTERERS = 48
 CORNERS = torch.tensor([[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]])
@@ -33,10 +34,10 @@ def simulate_library(
         aspect_rad = uniform(0, 2 * math.pi, (views,), generator)
         # The radar looks along +range, so a scatterer is brightest when it faces the other way.
         towards = (1 - (facing_rad + aspect_rad[:, None]).cos()) / 2
-        jitter = (0.1 * normal(strength.shape, generator)).exp()
+        jitter = (0.1 * normal(generator, *strength.shape)).exp()
         amplitudes.append(strength * jitter * (floor + (1 - floor) * towards**sharpness))
         offset_m = rotate(torch.stack([x_m, y_m], -1), aspect_rad)
-        offsets_m.append(offset_m + 0.05 * normal(offset_m.shape, generator))
+        offsets_m.append(offset_m + 0.05 * normal(generator, *offset_m.shape))
     labels = torch.arange(len(sizes_m)).repeat_interleave(views)
     return Library(tuple(sizes_m), labels, torch.cat(amplitudes), torch.cat(offsets_m))
 
@@ -60,7 +61,7 @@ def _designs(size_m: Sequence[float], count: int, generator: torch.Generator, va
     y_m = place[..., 1] * width_m / 2 * trait(0.92, 1.08)
 
     scatterers = (trait(math.log(8), math.log(32)).exp() * (length_m / 4.5) ** 0.75).clamp(min=4)
-    strength = (trait(0.15, 0.7) * normal(shape, generator)).exp() * (torch.arange(MAX_SCATTERERS) < scatterers)
+    strength = (trait(0.15, 0.7) * normal(generator, *shape)).exp() * (torch.arange(MAX_SCATTERERS) < scatterers)
     outward_rad = torch.atan2(place[..., 1], place[..., 0])
     facing_rad = torch.where(chance(trait(-0.3, 1.0)), outward_rad, uniform(0, 2 * math.pi, shape, generator))
     floor, sharpness = trait(0.1, 0.6).expand(shape), uniform(0.5, 3, shape, generator)
