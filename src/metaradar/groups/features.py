@@ -2,8 +2,6 @@
 
 import numpy as np
 
-FEATURES = ("size", "moment", "peak_to_edge", "peak_ratio")
-
 
 def profile_features(profile: np.ndarray, cell: np.ndarray, amplitude: np.ndarray, range_step_m: float) -> np.ndarray:
     """Features of many sparse profiles at once. None depends on the gain.

@@ -25,7 +25,7 @@ def load_recognizer(run_dir: str | Path | None, method: str = "default") -> Reco
     Args:
         run_dir: The run directory, or a file written by `Recognizer.save`.
         method: `default`; `weighted_ms`, the paper's method; or one of its rivals: `mean_shift`, `density_peaks`,
-            `dbscan` and `kmeans`.
+            `dbscan` and `kmeans`. A file holds one method, so this has no effect on it.
     """
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}: choose from {', '.join(METHODS)}")

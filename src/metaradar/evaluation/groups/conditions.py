@@ -5,7 +5,9 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import KFold, cross_val_predict
 
-from metaradar.evaluation.groups.trials import SPACINGS, Case, GroupBenchmark, Trials, has_paper_scene, ratio_interval
+from metaradar.evaluation.groups.cases import SPACINGS, Case, has_paper_scene
+from metaradar.evaluation.groups.intervals import ratio_interval
+from metaradar.evaluation.groups.trials import GroupBenchmark, Trials
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.monopulse_scenes import MAX_GROUP, Scenes
 from metaradar.simulation.vehicles_measured import profiles_of

@@ -4,9 +4,10 @@ import pandas as pd
 import torch
 
 from metaradar.errors import InputError
+from metaradar.evaluation.groups.cases import SPACINGS, Case, end_on, has_paper_scene
 from metaradar.evaluation.groups.plots import rate_figure
 from metaradar.evaluation.groups.scene_plots import cluster_figure, spacing_figure
-from metaradar.evaluation.groups.trials import SPACINGS, Case, GroupBenchmark, end_on, has_paper_scene
+from metaradar.evaluation.groups.trials import GroupBenchmark
 from metaradar.evaluation.section import Context, Section
 
 TRUCK_SNR_DB = 32

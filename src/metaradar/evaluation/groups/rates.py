@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from metaradar.errors import InputError
+from metaradar.evaluation.groups.cases import Case
 from metaradar.evaluation.groups.plots import confusion_figure, rate_figure
 from metaradar.evaluation.groups.scene_plots import cluster_figure
-from metaradar.evaluation.groups.trials import BLOCK, Case, GroupBenchmark, Trials
+from metaradar.evaluation.groups.trials import BLOCK, GroupBenchmark, Trials
 from metaradar.evaluation.section import Context, Section
 from metaradar.groups.loading import TITLES
 from metaradar.groups.recognizer import NOISE, Recognizer

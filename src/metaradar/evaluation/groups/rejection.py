@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from metaradar.evaluation.groups.cases import Case
+from metaradar.evaluation.groups.intervals import ratio_interval
 from metaradar.evaluation.groups.plots import roc_figure
-from metaradar.evaluation.groups.trials import Case, GroupBenchmark, Trials, ratio_interval
+from metaradar.evaluation.groups.trials import GroupBenchmark, Trials
 from metaradar.evaluation.section import Context, Section
 from metaradar.groups.scoring import match
 from metaradar.simulation.monopulse_scenes import ABSENT, Scenes

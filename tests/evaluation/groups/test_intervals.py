@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from metaradar.evaluation.groups.trials import ratio_interval
+from metaradar.evaluation.groups.intervals import ratio_interval
 
 
 @pytest.mark.parametrize("hits", [0, 3, 50])

@@ -1,0 +1,72 @@
+"""The kinds of scene that the group benchmarks draw."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from metaradar.simulation.monopulse import Radar
+from metaradar.simulation.monopulse_scenes import WEAKER_DB, Formation, Scenes, draw_labels, observe, rows
+from metaradar.simulation.vehicles import Library, extent_m, uniform
+
+# The distance in range between a pair's centres: a share of the distance at which they touch, plus metres.
+SPACINGS = {"separate": (1.0, 3.0), "touching": (1.0, 0.0), "overlapping": (0.2, 0.0)}
+
+
+@dataclass(frozen=True)
+class Case:
+    """One kind of scene.
+
+    Attributes:
+        layout: `rows`; for pairs also a key of `SPACINGS`, or `paper`: a weaker car that drives past a truck.
+        library: The test views by default.
+    """
+
+    count: int
+    snr_db: float
+    looks: int = 1
+    layout: str = "rows"
+    library: Library | None = None
+
+
+def draw_case(case: Case, scenes: int, test: Library, radar: Radar, generator: torch.Generator) -> Scenes:
+    library = case.library or test
+    shares = library.labels.bincount(minlength=len(library.names)).sign().float()
+    formation = rows(draw_labels(torch.full((scenes,), case.count), shares, generator), generator)
+    views = library.pick(formation.labels.where(formation.labels >= 0, shares.argmax()), generator)
+    if case.layout == "paper":
+        formation, views = _drive_past(library, formation, views, generator)
+    elif case.layout != "rows":
+        formation = _spaced(library, formation, views, *SPACINGS[case.layout])
+    return observe(library, formation, case.snr_db, radar, generator, case.looks, views=views)
+
+
+def has_paper_scene(library: Library) -> bool:
+    return {"truck", "car"} <= set(library.names)
+
+
+def end_on(library: Library, name: str) -> Tensor:
+    """The tenth of this vehicle's views that are narrowest across the beam."""
+    views = (library.labels == library.names.index(name)).nonzero()[:, 0]
+    return views[extent_m(library.amplitude[views], library.offset_m[views])[:, 1].argsort()[: len(views) // 10 + 1]]
+
+
+def _spaced(library: Library, formation: Formation, views: Tensor, share: float, gap_m: float) -> Formation:
+    touching_m = extent_m(library.amplitude[views], library.offset_m[views])[:, :2, 0].mean(1)
+    position_m = formation.position_m.clone()
+    position_m[:, 1, 0] = position_m[:, 0, 0] + share * touching_m + gap_m
+    return replace(formation, position_m=position_m)
+
+
+def _drive_past(
+    library: Library, formation: Formation, views: Tensor, generator: torch.Generator
+) -> tuple[Formation, Tensor]:
+    """The car drives along the line of sight, from 10 m short of the truck to 5 m behind it."""
+    truck, car = (torch.full((len(views),), library.names.index(name)) for name in ("truck", "car"))
+    cars = end_on(library, "car")
+    views[:, 0] = library.pick(truck, generator)
+    views[:, 1] = cars[torch.randint(len(cars), (len(views),), generator=generator)]
+    formation.labels[:, 0], formation.labels[:, 1] = truck, car
+    formation.level_db[:, 0], formation.level_db[:, 1] = 0, -WEAKER_DB
+    formation.position_m[:, 1, 0] = formation.position_m[:, 0, 0] + uniform(-10, 5, (len(views),), generator)
+    return formation, views
