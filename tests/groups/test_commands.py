@@ -14,9 +14,24 @@ from scipy.io import savemat
 
 from metaradar import load_recognizer
 from metaradar.groups.loading import METHODS
+from metaradar.readers.scatterers import COLUMNS
 
 ROOT = Path(__file__).parents[2]
 PAIR = [("truck", -8, -5), ("car", 6, 5)]
+
+
+def commands(page, name):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return [line.split() for line in re.findall(rf"^metaradar ({name} [^#\n]+)", text, re.MULTILINE)]
+
+
+# The `run` fixture is the full reproduction.
+TRAINING = [
+    words
+    for page in ("groups.md", "reproduction-groups.md")
+    for words in commands(page, "train")
+    if "experiment=reproduce_groups_full" not in words
+]
 
 
 def test_a_run_scores_every_method(run):
@@ -78,15 +93,28 @@ def test_the_example_runs(run, monkeypatch, capsys):
     assert "found" in capsys.readouterr().out
 
 
-def test_the_manuals_commands_and_snippet_run(cli, run, simulate, capsys):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "groups.md").read_text(encoding="utf-8"), re.DOTALL)
+def test_the_manuals_recognize_command_and_snippet_run(cli, run, simulate, capsys):
     shutil.copytree(run / "model", "outputs/groups/model")
     np.savez("scenes.npz", **simulate(PAIR))
-    for language, text in blocks:
-        if language == "python":
-            exec(text, {})
-        for words in map(str.split, re.findall(r"^metaradar (.+)", text, re.MULTILINE)):
-            cli(*words, *["--cfg", "job"] * (words[0] == "train"))
-    assert "van:" in capsys.readouterr().out
+    (command,) = commands("groups.md", "recognize")
+    cli(*command)
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "groups.md").read_text("utf-8"), re.DOTALL)
+    exec(snippet, {})
     assert len(pd.read_csv("labelled/subtargets.csv")) == 2
     assert load_recognizer("with-van.safetensors").names[-1] == "van"
+
+
+@pytest.mark.parametrize("command", TRAINING, ids=lambda words: "-".join(words[1:3]))
+def test_the_manuals_training_commands_run(cli, simulate, command):
+    rng = np.random.default_rng(0)
+    sizes_m = {"tank": 7, "jeep": 3}
+    rows = [(view, name, 1, *rng.uniform(0, sizes_m[name], 2)) for name in sizes_m for view in np.arange(24).repeat(12)]
+    pd.DataFrame(rows, columns=COLUMNS).to_csv("scatterers.csv", index=False)
+    profiles = [abs(simulate([(name, 0, 0)], 24)["sum"][:, 0]) for name in ("truck", "car")]
+    np.savez("profiles.npz", profiles=np.concatenate(profiles), labels=np.repeat(["lorry", "taxi"], 24))
+    expected = {"scatterers.csv": {"tank", "jeep"}, "profiles.npz": {"lorry", "taxi"}, "van": {"truck", "car", "van"}}
+    names = next((names for word, names in expected.items() if word in " ".join(command)), {"truck", "car"})
+
+    cli(*command, "debug=tiny", "logger=none", "hydra.run.dir=run")
+    assert set(load_recognizer("run").names) == names
+    assert 0 < cli.metrics("run")["groups/weighted_ms/rate_2_at_30db"] <= 1
