@@ -1,20 +1,6 @@
 defaults:
   - _self_
-  - reader: auto
+  - reading
 
-input: ???
+input: ???  # the recording; as the first argument, its path alone will do
 output: outputs/inspect  # directory for the picture
-
-# How to read the file. Most files need none of these, and an error says which to pass.
-# reader=dca1000, reader=ipix and reader=sigmf have settings of their own.
-pulses: null  # in a frame; as stored, or 32 for a continuous series
-variable: null  # the array, column or polarisation to read, or [I,Q]
-axes: null  # frames, cells, pulses, iq or an index for each stored axis, such as [pulses,cells]
-correction: auto  # of receiver offset and IQ imbalance: auto, always or none
-
-# For results in seconds, metres and m/s. These take the place of what the file says.
-prf_hz: null
-wavelength_m: null
-range_m: null  # of each cell, or of the first with cell_size_m
-cell_size_m: null
-frame_period_s: null  # if there are gaps between frames

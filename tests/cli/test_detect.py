@@ -80,3 +80,13 @@ def test_a_fault_late_in_the_file_leaves_earlier_output_as_it_was(scene, tmp_pat
 def test_weights_are_refused_for_a_detector_that_has_none(scene, tmp_path):
     with pytest.raises(SystemExit, match="cannot use model_dir"):
         detect(scene, tmp_path, "detector=ca_cfar", f"model_dir={tmp_path}")
+
+
+def test_the_summary_names_the_clearest_detection_of_all_blocks(scene, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(recording, "BLOCK_SAMPLES", 3 * 80 * 32)
+    table = detect(scene, tmp_path, "detector=ca_cfar", "pfa=0.05")
+    best = next(table.nlargest(1, "statistic").itertuples())
+    printed = capsys.readouterr().out
+    assert f"frame {best.frame}, cell {best.cell} ({best.range_m:g} m)" in printed
+    assert f"({best.velocity_mps:+.3g} m/s)" in printed
+    assert "clutter alone should give 240\n" in printed

@@ -53,3 +53,26 @@ def test_commas_sweep_over_paths_only_in_a_multirun():
 
 def test_flags_may_stand_between_overrides():
     assert for_hydra(["a=1", "--cfg", "job", "~b", "model_dir=null"]) == ["a=1", "~b", "model_dir=null", "--cfg", "job"]
+
+
+def test_help_for_detect_explains_reading_and_lists_the_choices(capsys):
+    main(["detect", "--help"])
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("axes: null", "os_cfar", "dca1000, ipix"))
+
+
+def test_missing_settings_are_named_together_before_torch_is_imported(cli):
+    done = cli.process("recognize", program=("-X", "importtime", "-m", "metaradar"))
+    assert "error: recognize needs input=... and model_dir=..." in done.stderr
+    assert "torch" not in done.stderr
+
+
+def test_detect_imports_no_training_library_and_leaves_the_collector_on(cli):
+    cli("simulate", "output=a.npy", "frames=8", "cells=4")
+    script = (
+        "import gc, sys; from metaradar.cli.main import main; main(['detect', 'a.npy']);"
+        "assert gc.isenabled() and gc.get_freeze_count();"
+        "sys.exit(', '.join({'pytorch_lightning', 'sklearn', 'learn2learn', 'tensorboard'} & set(sys.modules)) or None)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

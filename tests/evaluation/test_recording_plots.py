@@ -34,3 +34,12 @@ def test_silence_of_any_shape_can_be_drawn_in_a_bounded_picture(tmp_path, shape)
     figure = overview_of(tmp_path, np.zeros(shape, complex), 100).detections_figure("$a_$")
     figure.savefig(tmp_path / "a.png", dpi=20)
     assert figure.axes[0].collections[0].get_array().size <= 600 * 64
+
+
+@pytest.mark.parametrize("cell", [0, 2, 3, 350, 699])
+def test_a_point_target_among_many_cells_lights_one_row_at_its_full_power(tmp_path, cell):
+    iq = np.zeros((9, 700, 16), complex)
+    iq[:, cell] = 10
+    power_db = overview_of(tmp_path, iq).detections_figure("a").axes[0].collections[0].get_array()
+    assert np.flatnonzero(power_db.count(axis=1)).tolist() == [cell * 256 // 700]
+    np.testing.assert_allclose(power_db.compressed(), [20] * 9)

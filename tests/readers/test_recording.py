@@ -84,10 +84,10 @@ def test_a_support_from_another_set_up_is_refused(tmp_path, support, message):
 
 def test_a_long_file_is_never_held_whole(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("iq", (4000, 64, 32), np.complex64)
+        file.create_dataset("iq", (16000, 64, 32), np.complex64)
     tracemalloc.start()
     frames = sum(len(block) for block in open_recording(tmp_path / "a.h5").blocks())
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert frames == 4000
-    assert peak_bytes < 4000 * 64 * 32 * 8 / 4
+    assert frames == 16000
+    assert peak_bytes < 16000 * 64 * 32 * 8 / 4

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from textwrap import fill, indent
 from typing import NamedTuple
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -34,14 +35,20 @@ COMMANDS = {
     ),
     "detect": Command(
         "Find targets in an IQ recording",
-        ["metaradar detect input=recording.npy output=found pulses=32 pfa=1e-4"],
+        [
+            "metaradar detect input=recording.npy output=found pulses=32 pfa=1e-4",
+            "metaradar detect input=matrix.mat 'axes=[cells,pulses]' prf_hz=1000 wavelength_m=0.03",
+        ],
     ),
     "recognize": Command(
         "Separate and label the vehicles in monopulse range profiles",
         ["metaradar recognize input=scenes.npz output=labelled model_dir=outputs/groups"],
     ),
     "inspect": Command("Describe a recording", ["metaradar inspect recording.npy"]),
-    "simulate": Command("Write a simulated recording", ["metaradar simulate output=recording.npy"]),
+    "simulate": Command(
+        "Write a simulated recording, or scenes of vehicles",
+        ["metaradar simulate output=recording.npy", "metaradar simulate output=scenes.npz scenes=6"],
+    ),
 }
 
 
@@ -56,16 +63,19 @@ def command_help(name: str) -> str:
     command = COMMANDS[name]
     lines = [f"usage: metaradar {name} [key=value ...]", "", f"{command.summary}.", "", "Examples:"]
     lines += [f"  {example}" for example in command.examples]
-    lines += ["", "Settings:", *(f"  {line}" for line in _settings(name))]
-    if command.has_run_directory:
-        lines += [f"  {line}" for line in _settings("run")]
+    files = _config_files(name)
+    # The files as written, comments included, less the blocks that only wire Hydra up.
+    settings = "\n\n".join(re.sub(r"(?m)^(defaults|hydra|data):\n( .*\n)*", "", text).strip() for text in files)
+    lines += ["", "Settings:", indent(settings, "  ")]
+    if groups := re.findall(r"(?m)^  - (\w+):", "".join(files)):
         lines += ["", "Choices, as group=name:"]
-        for group in re.findall(r"^  - (\w+):", (CONF / "run.yaml").read_text(encoding="utf-8"), re.MULTILINE):
-            lines.append(f"  {group:<12}{', '.join(sorted(path.stem for path in (CONF / group).glob('*.yaml')))}")
+    for group in groups:
+        choices = ", ".join(sorted(path.stem for path in (CONF / group).glob("*.yaml")))
+        lines.append(fill(choices, 120, initial_indent=f"  {group:<12}", subsequent_indent=" " * 14))
     return "\n".join([*lines, "", "Add `--cfg job` to print every setting without running."])
 
 
-def _settings(name: str) -> list[str]:
-    """The config file as written, comments included, less the blocks that only wire Hydra up."""
+def _config_files(name: str) -> list[str]:
+    """The text of a command's config, and of those it includes."""
     text = (CONF / f"{name}.yaml").read_text(encoding="utf-8")
-    return re.sub(r"(?m)^(defaults|hydra|data):\n( .*\n)*", "", text).strip().splitlines()
+    return [text, *(each for other in re.findall(r"(?m)^  - ([a-z]+)$", text) for each in _config_files(other))]

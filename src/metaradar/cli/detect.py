@@ -1,16 +1,19 @@
 """`metaradar detect`: from a recording to a table and a picture of detections, a block at a time."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from metaradar import __version__
+from metaradar.cli.description import describe, show
 from metaradar.cli.outputs import new_files
-from metaradar.cli.recordings import describe, numbered_blocks, reading_settings, show
-from metaradar.detection.base import Detector
+from metaradar.cli.recordings import numbered_blocks, reading_settings
+from metaradar.detection.base import Detections, Detector
 from metaradar.detection.catalogue import CLASSICAL, load_detector
 from metaradar.detection.hits import merge_hits, with_units
 from metaradar.errors import InputError
@@ -19,6 +22,23 @@ from metaradar.readers.recording import Recording, open_recording, open_with_sup
 
 FORMAT_VERSION = 1
 _MOST_SUPPORT_SAMPLES = 2**24
+
+
+@dataclass
+class _Tally:
+    """What the summary says about the blocks so far."""
+
+    judged: int = 0
+    hits: int = 0
+    detections: int = 0
+    clearest: pd.Series | None = None
+
+    def add(self, result: Detections, table: pd.DataFrame) -> None:
+        self.judged += int((~np.isnan(result.statistic)).sum())
+        self.hits += int(result.detected.sum())
+        self.detections += len(table)
+        if len(table) and (self.clearest is None or table["statistic"].max() > self.clearest["statistic"]):
+            self.clearest = table.iloc[table["statistic"].argmax()]
 
 
 def run(config: DictConfig) -> None:
@@ -31,35 +51,42 @@ def run(config: DictConfig) -> None:
     stream = detector.stream(support=support)
 
     paths = [Path(config.output) / f"detections.{suffix}" for suffix in ("csv", "png", "json")]
-    overview, counts = Overview(recording), {"judged": 0, "hits": 0, "detections": 0}
+    overview, tally = Overview(recording), _Tally()
     with new_files(*paths) as (table_path, picture_path, summary_path):
         with table_path.open("w", encoding="utf-8", newline="") as table_file:
             for first, iq in numbered_blocks(recording):
                 result = stream.push(iq)
                 table = merge_hits(iq, result.detected, result.statistic, result.doppler)
-                table["frame"] += first
-                with_units(table, recording).to_csv(table_file, header=first == 0, index=False, float_format="%.9g")
+                table = with_units(table.assign(frame=table["frame"] + first), recording)
+                table.to_csv(table_file, header=first == 0, index=False, float_format="%.9g")
                 overview.add(first, iq)
                 overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
-                counts["judged"] += int((~np.isnan(result.statistic)).sum())
-                counts["hits"] += int(result.detected.sum())
-                counts["detections"] += len(table)
+                tally.add(result, table)
         stream.finish()
         name = config.model_dir or config.detector.name
-        title = f"{recording.path.name}: {counts['detections']} detections by {name} at Pfa {config.pfa:g}"
+        found = f"{tally.detections} detection{'' if tally.detections == 1 else 's'}"
+        title = f"{recording.path.name}: {found} ({name}, Pfa {config.pfa:g})"
         overview.detections_figure(title).savefig(picture_path)
         settings = OmegaConf.to_container(config, resolve=True)
+        counts = {"judged": tally.judged, "hits": tally.hits, "detections": tally.detections}
         summary = {"format": FORMAT_VERSION, "metaradar": __version__, **counts, "recording": description}
         summary_path.write_text(json.dumps({**summary, "settings": settings}, indent=2) + "\n", encoding="utf-8")
 
-    expected = counts["judged"] * config.pfa
+    expected = np.format_float_positional(tally.judged * config.pfa, precision=2, fractional=False, trim="-")
     show(
         {
-            "Hits": f"{counts['hits']} in {counts['judged']} judged cells; clutter alone should give {expected:.2g}",
-            "Detections": f"{counts['detections']}, in {paths[0]}",
+            "Hits": f"{tally.hits} in {tally.judged} judged cells; clutter alone should give {expected}",
+            "Detections": f"{tally.detections}, in {paths[0]}",
+            **({} if tally.clearest is None else {"Clearest": _place(tally.clearest)}),
             "Picture": str(paths[1]),
         }
     )
+
+
+def _place(detection: pd.Series) -> str:
+    distance = "" if pd.isna(detection.range_m) else f" ({detection.range_m:g} m)"
+    speed = "" if pd.isna(detection.velocity_mps) else f" ({detection.velocity_mps:+.3g} m/s)"
+    return f"frame {detection.frame:.0f}, cell {detection.cell:.0f}{distance}, Doppler {detection.doppler:+.3f}{speed}"
 
 
 def _detector(config: DictConfig) -> Detector:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
+from metaradar.cli.description import describe, show
 from metaradar.cli.outputs import new_files
-from metaradar.cli.recordings import describe, numbered_blocks, reading_settings, show
+from metaradar.cli.recordings import numbered_blocks, reading_settings
 from metaradar.evaluation.recording_plots import Overview
 from metaradar.readers.health import Health
 from metaradar.readers.receiver import Correction

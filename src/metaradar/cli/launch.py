@@ -1,8 +1,9 @@
 """Runs one command under Hydra."""
 
+import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -12,12 +13,13 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from metaradar.cli.arguments import for_hydra
 from metaradar.cli.commands import COMMANDS, CONF
 from metaradar.cli.messages import explain
 from metaradar.cli.replay import with_trained_settings
+from metaradar.errors import InputError
 
 _NO_HYDRA_FILES = [
     "hydra.run.dir=.",
@@ -65,10 +67,26 @@ def _explained(tracebacks: bool) -> Iterator[None]:
         sys.exit(f"error: {message}")
 
 
+def _command(name: str) -> Callable[[DictConfig], None]:
+    """Import a command. Its libraries never become garbage, and searching them for it takes a third of a short run."""
+    module = f"metaradar.cli.{name}"
+    if module not in sys.modules:
+        gc.disable()
+        try:
+            import_module(module)
+            gc.freeze()
+        finally:
+            gc.enable()
+    return sys.modules[module].run
+
+
 def _run_job(name: str, config: DictConfig) -> Any:
-    run = import_module(f"metaradar.cli.{name}").run
     if not COMMANDS[name].has_run_directory:
-        return run(config)
+        # Before the slow imports.
+        if missing := [f"{key!s}=..." for key in config if OmegaConf.is_missing(config, key)]:
+            raise InputError(f"{name} needs {' and '.join(missing)}; `metaradar {name} --help` shows an example")
+        return _command(name)(config)
+    run = _command(name)
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         from metaradar.cli.sweep import run_sweep_job
 

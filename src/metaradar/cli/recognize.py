@@ -42,4 +42,4 @@ def run(config: DictConfig) -> None:
         subtarget_figure(channels, scenes).savefig(picture_path, dpi=110)
     counts = Counter(each.label for scene in scenes for each in scene)
     found = ", ".join(f"{count} {label}" for label, count in counts.most_common()) or "nothing"
-    print(f"{len(scenes)} scenes: {found}\nTable: {paths[0]}\nPicture: {paths[1]}")
+    print(f"{len(scenes)} scene{'' if len(scenes) == 1 else 's'}: {found}\nTable: {paths[0]}\nPicture: {paths[1]}")

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import fft
 
 from metaradar.readers.receiver import hann
 from metaradar.readers.recording import Recording
 
 _MOST_COLUMNS = 600
 _MOST_ROWS = 256
-_FEWEST_DOPPLERS = 64
+_LARGE_SAMPLES = 2**24
+_PIECE_SAMPLES = 2**16  # Small enough to stay in the cache.
 _DYNAMIC_RANGE_DB = 80
 
 
@@ -27,8 +29,12 @@ class Overview:
         self._recording = recording
         frames, cells, pulses = recording.shape
         columns, rows = min(frames, _MOST_COLUMNS), min(cells, _MOST_ROWS)
-        self._dopplers = max(pulses, _FEWEST_DOPPLERS)
+        # Padding only smooths the picture, and on a large recording it would take as long as a detector.
+        self._dopplers = max(pulses, 64 if frames * cells * pulses < _LARGE_SAMPLES else 32)
+        self._window = hann(pulses).astype(np.float32)
         self._row_starts = -(-np.arange(rows) * cells // rows)
+        row_ends = np.append(self._row_starts[1:], cells)
+        self._row_cells = np.minimum(self._row_starts + np.arange(-(-cells // rows))[:, None], row_ends - 1)
         self._column_starts = -(-np.arange(columns) * frames // columns)
         self._frames_seen = np.zeros(columns)
         self._range_time = np.zeros((columns, rows))
@@ -40,14 +46,18 @@ class Overview:
 
     def add(self, first_frame: int, iq: np.ndarray) -> None:
         """Take in a block of `[frames, cells, pulses]`."""
-        spectra = abs(np.fft.fftshift(np.fft.fft(iq * hann(iq.shape[-1]), self._dopplers), axes=-1)) ** 2
-        columns = _pixel(self._column_starts, first_frame + np.arange(len(iq)))
-        np.add.at(self._frames_seen, columns, 1)
-        # Cells that share a pixel show their strongest, so that a point target is not averaged away.
-        power = (abs(iq).astype(float) ** 2).mean(axis=-1)
-        np.add.at(self._range_time, columns, np.maximum.reduceat(power, self._row_starts, axis=1))
-        np.add.at(self._doppler_time, columns, spectra.max(axis=1))
-        self._range_doppler += np.maximum.reduceat(spectra, self._row_starts, axis=1).sum(axis=0)
+        step = self._recording.frames_holding(_PIECE_SAMPLES)
+        for start in range(0, len(iq), step):
+            piece = iq[start : start + step]
+            parts = piece.view(piece.real.dtype)
+            power = np.einsum("fcp,fcp->fc", parts, parts, dtype=float) / piece.shape[-1]
+            amplitudes = self._by_row(abs(fft.fft(piece * self._window, self._dopplers, overwrite_x=True)))
+            spectra = fft.fftshift(amplitudes, axes=-1).astype(float) ** 2
+            columns = _pixel(self._column_starts, first_frame + start + np.arange(len(piece)))
+            np.add.at(self._frames_seen, columns, 1)
+            np.add.at(self._range_time, columns, self._by_row(power))
+            np.add.at(self._doppler_time, columns, spectra.max(axis=1))
+            self._range_doppler += spectra.sum(axis=0)
 
     def mark(self, frames: np.ndarray, cells: np.ndarray, dopplers: np.ndarray) -> None:
         """Note detections."""
@@ -89,9 +99,13 @@ class Overview:
             _image(panels[1], time, doppler, self._doppler_time / self._frames_seen[:, None])
         return figure
 
+    def _by_row(self, values: np.ndarray) -> np.ndarray:
+        """Cells that share a pixel show their strongest, so that a point target is not averaged away."""
+        return values.take(self._row_cells, axis=1).max(axis=1)
+
     def _scales(self) -> tuple[_Scale, _Scale, _Scale]:
         recording = self._recording
-        dopplers = np.fft.fftshift(np.fft.fftfreq(self._dopplers))
+        dopplers = fft.fftshift(fft.fftfreq(self._dopplers))
         range_m = None if recording.range_m is None else recording.range_m[self._row_starts]
         return (
             _scale("Time (s)", recording.time_s(self._column_starts), "Frame", self._column_starts),

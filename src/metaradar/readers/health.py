@@ -1,6 +1,8 @@
-"""Faults of a recording, counted block by block: dead cells, dropouts and clipping."""
+"""Faults of a recording: dead cells, dropouts, clipping, and axes that were read in the wrong order."""
 
 import numpy as np
+
+_MOST_CELLS = 1024
 
 
 class Health:
@@ -10,19 +12,20 @@ class Health:
         self._frames = 0
         self._parts = 0
         self._flat_frames = np.zeros(cells, int)
-        self._extremes = [(-np.inf, 0), (-np.inf, 0)]  # The highest value and its count; then the same, negated.
+        self._extremes = [(-np.inf, 0), (np.inf, 0)]  # The highest and the lowest value, each with its count.
 
     def add(self, iq: np.ndarray) -> None:
         """Count a block of `[frames, cells, pulses]`."""
         flat = (iq == iq[..., :1]).all(axis=-1)
         self._frames += len(iq)
         self._flat_frames += flat.sum(axis=0)
-        parts = iq[~flat].view(iq.real.dtype)
+        parts = (iq[~flat] if flat.any() else iq).ravel().view(iq.real.dtype)
         self._parts += parts.size
-        for side, values in enumerate((parts, -parts)):
-            highest, count = self._extremes[side]
-            top = values.max(initial=highest)
-            self._extremes[side] = top, int((values == top).sum()) + (count if top == highest else 0)
+        for side, find in enumerate((np.max, np.min)):
+            earlier, count = self._extremes[side]
+            extreme = find(parts, initial=earlier)
+            ties = int(np.count_nonzero(parts == extreme))
+            self._extremes[side] = extreme, ties + (count if extreme == earlier else 0)
 
     @property
     def dead_cells(self) -> np.ndarray:
@@ -38,3 +41,23 @@ class Health:
     def clipped_fraction(self) -> float:
         """The share of I and Q values that pile up at the highest or lowest value. A few may tie by chance."""
         return sum(count for _, count in self._extremes if count >= 8) / max(self._parts, 1)
+
+
+def likelier_pulse_axis(iq: np.ndarray) -> str | None:
+    """`frames` or `cells`, if the samples change slowly along that axis, as clutter does, and not along the pulses.
+
+    Args:
+        iq: `[frames, cells, pulses]`.
+    """
+    iq = iq[:, :_MOST_CELLS].astype(complex)
+    frames, cells, pulses = (_neighbour_correlation(np.moveaxis(iq, axis, 0)) for axis in range(3))
+    # A windowed range FFT alone correlates neighbouring cells by about 0.7.
+    if pulses < 0.3 and max(frames, cells) > 0.85:
+        return "frames" if frames > cells else "cells"
+    return None
+
+
+def _neighbour_correlation(series: np.ndarray) -> float:
+    before, after = series[:-1], series[1:]
+    scale = np.linalg.norm(before) * np.linalg.norm(after)
+    return float(abs(np.vdot(before, after)) / scale) if scale else 0.0

@@ -16,7 +16,7 @@ from metaradar.readers.receiver import Correction, estimate_image, estimate_offs
 from metaradar.readers.source import Reader, Variable
 from metaradar.readers.stored import reading
 
-BLOCK_SAMPLES = 2**18
+BLOCK_SAMPLES = 2**20
 _CORRECTIONS = ("auto", "always", "none")
 _OPENING_FRAMES = 25  # Detectors are still learning here, so a target that enters later cannot pass for an offset.
 _IMBALANCE_SAMPLES = 2**15
@@ -36,6 +36,7 @@ class Recording:
     frame_period_s: float | None
     stored_times_s: np.ndarray | None
     correction: Correction
+    axes_assumed: bool = False  # Neither the file nor the user said which of several axes is which.
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -49,7 +50,7 @@ class Recording:
             return np.empty((0, *self.shape[1:]), np.complex64)
         with reading(self.path):
             iq = self.layout.read(start, stop)
-        if not np.isfinite(iq).all():
+        if not np.isfinite(iq.view(np.float32)).all():
             frame, cell, _ = np.argwhere(~np.isfinite(iq))[0]
             raise InputError(
                 f"{self.path} has a NaN or infinite sample in frame {start + frame}, cell {cell}: "
@@ -58,7 +59,7 @@ class Recording:
         return self.correction.apply(iq)
 
     def blocks(self, frames: int | None = None) -> Iterator[np.ndarray]:
-        """The whole recording, `frames` at a time; by default about 2 MB of them."""
+        """The whole recording, `frames` at a time; by default about 8 MB of them."""
         frames = self.frames_holding(BLOCK_SAMPLES) if frames is None else frames
         if frames < 1:
             raise InputError(f"a block needs at least one frame, not {frames}")
@@ -114,7 +115,8 @@ def open_recording(
         raise InputError(f"correction must be one of {', '.join(_CORRECTIONS)}, not {correction!r}")
     with reading(path):
         source = reader(path, variable)
-    layout = find_layout(f"{path} ({source.name})", source.samples, source.axes if axes is None else axes, pulses)
+    axes = source.axes if axes is None else axes
+    layout = find_layout(f"{path} ({source.name})", source.samples, axes, pulses)
     recording = Recording(
         path,
         source.name,
@@ -125,6 +127,7 @@ def open_recording(
         frame_period_s=_positive("frame_period_s", frame_period_s),
         stored_times_s=None if frame_period_s else _if_length(source.frame_times_s, layout.length("frames")),
         correction=Correction(),
+        axes_assumed=axes is None and layout.length("frames") * layout.length("cells") > 1,
     )
     opening_frames = max(_OPENING_FRAMES, recording.frames_holding(_IMBALANCE_SAMPLES))
     opening = recording.read(0, min(opening_frames, recording.frames_holding(_MOST_OPENING_SAMPLES)))
