@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,10 @@ def test_failed_jobs_do_not_lose_the_others(cli):
     assert ranking["val/score"][0] == pytest.approx(cli.metrics("sweep/3")["val/score"])
     assert ranking.error[2] == "KeyError: 'a bug'"
     assert Path("sweep/plots/ranking.png").exists()
+    assert set(re.findall(r'href="./(.+?)"', Path("sweep/report.html").read_text())) == {
+        "2/report.html",
+        "3/report.html",
+    }
     events = EventAccumulator("sweep/3/tensorboard").Reload()
     session = parse_session_start_info_plugin_data(events.PluginTagToContent("hparams")[SESSION_START_INFO_TAG])
     assert session.hparams["model.lr"].number_value == 0.1
@@ -28,6 +33,7 @@ def test_folds_give_a_mean_and_a_spread(cli):
     (spread,) = pd.read_csv("sweep/tables/spread.csv").itertuples()
     assert (spread.mean, spread.std) == pytest.approx((np.mean(norms), np.std(norms, ddof=1)))
     assert pd.read_csv("sweep/tables/ranking.csv").job.tolist() == np.argsort(norms).tolist()
+    assert pd.read_csv("sweep/tables/ranking.csv", dtype=str)["data.fold"].sort_values().tolist() == ["0", "1", "2"]
 
 
 def test_an_earlier_sweep_is_continued_only_when_asked(cli):

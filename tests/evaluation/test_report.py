@@ -2,6 +2,7 @@ import json
 import math
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from metaradar.evaluation.report import write_report
 from metaradar.evaluation.results import read_metrics, write_metrics, write_section
@@ -30,3 +31,15 @@ def test_two_benchmarks_with_the_same_keys_both_keep_their_results(cli):
     cli("train", "experiment=toy", "+callbacks.again={_target_: toy_task.Weigh, label: again}", "hydra.run.dir=run")
     tables = sorted((cli.directory / "run/tables").glob("weights*.csv"))
     assert [pd.read_csv(path).label[0] for path in tables] == ["toy", "again"]
+
+
+def test_a_column_of_empty_notes_is_left_out_and_each_plot_is_named(tmp_path, capsys):
+    table = pd.DataFrame({"detector": ["a", "b"], "gap_db": [math.nan, math.nan], "note": ["", ""]})
+    section = Section("Gaps", tables={"gaps": table}, figures={"figure_6": Figure((1, 1))}, headline="gaps")
+    write_section(tmp_path, section)
+    write_report(tmp_path, "Report", [section])
+    page = (tmp_path / "report.html").read_text()
+    assert capsys.readouterr().out.splitlines()[2].split() == ["detector", "gap_db"]
+    assert ">note<" not in page
+    assert ">plots/figure_6.png<" in page
+    assert list(pd.read_csv(tmp_path / "tables/gaps.csv")) == ["detector", "gap_db", "note"]

@@ -16,10 +16,11 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities import disable_possible_user_warnings
 
+from metaradar.cli.checks import resolved
 from metaradar.cli.directory import run_directory
 from metaradar.cli.record import write_record
 from metaradar.errors import InputError
-from metaradar.evaluation.report import Report
+from metaradar.evaluation.report_callback import Report
 from metaradar.files import atomic
 from metaradar.training.checkpoints import AtomicCheckpointIO
 
@@ -30,20 +31,6 @@ logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
 disable_possible_user_warnings()
 warnings.filterwarnings("ignore", "Checkpoint directory .* exists and is not empty")
 warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated", module="pytorch_lightning")
-
-
-def resolved(config: DictConfig) -> dict[str, Any]:
-    settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    require_whole(config, "seed", minimum=0)
-    if config.seed >= 2**32:
-        raise InputError(f"seed must be below 2**32, not {config.seed}")
-    return settings
-
-
-def require_whole(config: DictConfig, key: str, minimum: int = 1) -> None:
-    value = OmegaConf.select(config, key)
-    if type(value) is not int or value < minimum:
-        raise InputError(f"{key} must be a whole number from {minimum} up, not {value!r}")
 
 
 def build(node: DictConfig, **changes: Any) -> Any:

@@ -5,7 +5,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 from pytorch_lightning import seed_everything
 
-from metaradar.cli.assembly import build, build_trainer, chosen, resolved
+from metaradar.cli.assembly import build, build_trainer, chosen
+from metaradar.cli.checks import resolved
 from metaradar.cli.directory import require_unused, run_directory
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Evaluation

@@ -66,8 +66,8 @@ class SweepReport(Callback):
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         # Hydra builds this callback for every run, so the heavy imports wait until a mistyped key would have failed.
-        from metaradar.evaluation.ranking import Job, compare
-        from metaradar.evaluation.report import settings_of, write_report
+        from metaradar.evaluation.ranking import Job, compare, settings_of
+        from metaradar.evaluation.report import write_report
         from metaradar.evaluation.results import read_metrics, write_section
 
         directory = Path(config.hydra.sweep.dir).resolve()

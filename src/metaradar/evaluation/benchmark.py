@@ -1,6 +1,7 @@
 """The callback that scores a model and publishes its tables and plots."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -77,9 +78,8 @@ def _apart_from(earlier: list[Section], section: Section) -> Section:
         taken = any(key in getattr(other, kind) for other in earlier)
         return f"{key}_{len(earlier) + 1}" if taken else key
 
-    return Section(
-        section.title,
-        section.text,
+    return replace(
+        section,
         metrics={free("metrics", key): float(value) for key, value in section.metrics.items()},
         tables={free("tables", key): table for key, table in section.tables.items()},
         figures={free("figures", key): figure for key, figure in section.figures.items()},

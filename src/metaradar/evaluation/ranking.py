@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -17,6 +18,16 @@ class Job:
     settings: dict[str, Any]
     metrics: dict[str, float]
     error: str | None = None
+
+
+def settings_of(overrides: list[str]) -> dict[str, Any]:
+    """`key=value` overrides as a dict, with numbers as numbers so that they sort and plot."""
+    settings: dict[str, Any] = {}
+    for override in overrides:
+        key, _, value = override.lstrip("+").partition("=")
+        number = pd.to_numeric(value, errors="coerce")
+        settings[key] = value.strip("'\"") if pd.isna(number) else np.asarray(number).item()
+    return settings
 
 
 def compare(jobs: list[Job], objective: str | None, maximize: bool, repeats: list[str]) -> list[Section]:
@@ -41,13 +52,14 @@ def compare(jobs: list[Job], objective: str | None, maximize: bool, repeats: lis
 
 def _ranking(table: pd.DataFrame, swept: list[str], objective: str, maximize: bool) -> Section:
     ranking = table[["job", *swept, objective, *(["error"] if any(table["error"]) else [])]].copy()
-    ranking.insert(0, "rank", table[objective].rank(ascending=not maximize, method="min"))
+    ranking.insert(0, "rank", table[objective].rank(ascending=not maximize, method="min").astype("Int64"))
     return Section(
         "Ranking",
-        f"Jobs by {objective}, {'highest' if maximize else 'lowest'} first. Each has its own directory and report.",
+        f"Jobs by {objective}, {'highest' if maximize else 'lowest'} first. Each links to its own report.",
         tables={"ranking": ranking, "jobs": table},
         figures={"ranking": _dots(_labels(table, ["job", *swept]), table[objective], None, objective)},
         headline="ranking",
+        links={job: f"{job}/report.html" for job in table["job"][table["error"] == ""]},
     )
 
 

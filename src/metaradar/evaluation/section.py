@@ -35,6 +35,7 @@ class Section:
     Attributes:
         text: Plain text that says what was measured and how.
         headline: The key of the table to print in the terminal, if any.
+        links: For a table cell's text, the file it opens, relative to the report.
     """
 
     title: str
@@ -43,3 +44,4 @@ class Section:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
     headline: str | None = None
+    links: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,43 @@
+"""Checks on settings, made before any work starts."""
+
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from metaradar.errors import InputError
+
+
+def require_whole(config: DictConfig, key: str, minimum: int = 1) -> None:
+    value = OmegaConf.select(config, key)
+    if type(value) is not int or value < minimum:
+        raise InputError(f"{key} must be a whole number from {minimum} up, not {value!r}")
+
+
+def resolved(config: DictConfig) -> dict[str, Any]:
+    """A run's settings as plain values. This fails on any that is missing, and on a bad seed."""
+    settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    require_whole(config, "seed", minimum=0)
+    if config.seed >= 2**32:
+        raise InputError(f"seed must be below 2**32, not {config.seed}")
+    return settings
+
+
+def check_training(config: DictConfig) -> None:
+    for key in ("max_steps", "val_check_interval", "log_every_n_steps", "accumulate_grad_batches"):
+        require_whole(config, f"trainer.{key}")
+    if config.trainer.val_check_interval % config.trainer.accumulate_grad_batches:
+        # A checkpoint between two optimiser steps would lose the gradient gathered so far.
+        raise InputError("trainer.val_check_interval must be a multiple of trainer.accumulate_grad_batches")
+    if str(config.trainer.precision) not in ("32", "32-true", "bf16-mixed"):
+        # Samples are complex64, and clutter's power overflows float16.
+        raise InputError(f"trainer.precision must be 32-true or bf16-mixed, not {config.trainer.precision}")
+    for key in ("patience", "trainer.limit_val_batches"):
+        if OmegaConf.select(config, key) is not None:
+            require_whole(config, key)
+    clip = config.trainer.gradient_clip_val
+    if clip is not None and not (isinstance(clip, int | float) and clip > 0):
+        raise InputError(f"trainer.gradient_clip_val must be above 0, or null, not {clip!r}")
+    if config.export not in ("best", "last"):
+        raise InputError(f"export must be best or last, not {config.export!r}")
+    if not isinstance(config.resume, bool):
+        raise InputError("resume must be true or false; name the run to continue with hydra.run.dir")
