@@ -11,3 +11,6 @@ clutter: [II, III]  # side by side in range: I, II, III, IV, noise, or a model's
 # null places two weak targets that enter part-way, and [] leaves clutter alone. Otherwise give the fields of
 # metaradar.simulation.targets.Target, as in 'targets=[{cell:30,velocity_mps:-15,scnr_db:-35,start:40}]'.
 targets: null
+
+# A number writes that many monopulse scenes of trucks and cars instead, for `recognize`. Only output and seed apply.
+scenes: null

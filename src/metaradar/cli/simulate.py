@@ -1,4 +1,4 @@
-"""`metaradar simulate`: a seeded recording of clutter and targets, with its truth table."""
+"""`metaradar simulate`: a seeded recording of clutter and targets, or scenes of vehicles, with its truth table."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,13 +13,16 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 from scipy.io import savemat
 
+from metaradar.cli.checks import require_whole
 from metaradar.cli.outputs import new_files
+from metaradar.cli.sample_scenes import sample_scenes
 from metaradar.errors import InputError
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.targets import Target
 
 _MOST_SAMPLES = 2**28 - 2**10  # Just under the 2 GiB that MATLAB reads from one variable.
+_MOST_SCENES = 10_000
 
 
 def _save_hdf5(path: Path, arrays: dict[str, Any]) -> None:
@@ -39,26 +42,40 @@ def run(config: DictConfig) -> None:
     path = Path(config.output)
     if path.suffix not in _SAVERS:
         raise InputError(f"output must end in {', '.join(_SAVERS)}, not {path.name!r}")
-    scene = _scene(config)
+    require_whole(config, "seed", minimum=0)
+    draw = _recording if config.scenes is None else _groups
     truth_path = path.with_suffix(".truth.csv")
     with new_files(path, truth_path) as (scratch, truth_scratch):
-        arrays = {
-            "iq": scene.draw(torch.Generator().manual_seed(config.seed)).numpy(),
-            "prf_hz": config.prf_hz,
-            "wavelength_m": config.wavelength_m,
-            "range_m": config.cell_size_m * np.arange(config.cells),
-        }
+        arrays, truth, contents = draw(config, torch.Generator().manual_seed(config.seed))
         _SAVERS[path.suffix](scratch, arrays)
-        truth = pd.DataFrame(scene.truth(), columns=["frame", "cell", "doppler", "scnr_db"])
-        truth.sort_values(["frame", "cell"]).to_csv(truth_scratch, index=False, float_format="%.9g")
-    print(f"Wrote {scene.frames} frames x {scene.cells} cells x {config.pulses} pulses to {path}")
-    print(f"Wrote where its {len(scene.targets)} targets are to {truth_path}")
+        truth.to_csv(truth_scratch, index=False, float_format="%.9g")
+    print(f"Wrote {contents} to {path}\nWrote where the targets are to {truth_path}")
+
+
+def _groups(config: DictConfig, generator: torch.Generator) -> tuple[dict[str, Any], pd.DataFrame, str]:
+    require_whole(config, "scenes")
+    if config.scenes > _MOST_SCENES:
+        raise InputError(f"scenes may be up to {_MOST_SCENES:,}")
+    if config.output.endswith(".npy"):
+        raise InputError("scenes are several arrays, and .npy holds one: end output in .npz, .mat or .h5")
+    return *sample_scenes(config.scenes, generator), f"{2 * config.scenes} vehicles, two to a scene,"
+
+
+def _recording(config: DictConfig, generator: torch.Generator) -> tuple[dict[str, Any], pd.DataFrame, str]:
+    scene = _scene(config)
+    arrays = {
+        "iq": scene.draw(generator).numpy(),
+        "prf_hz": config.prf_hz,
+        "wavelength_m": config.wavelength_m,
+        "range_m": config.cell_size_m * np.arange(config.cells),
+    }
+    truth = pd.DataFrame(scene.truth(), columns=["frame", "cell", "doppler", "scnr_db"]).sort_values(["frame", "cell"])
+    return arrays, truth, f"{scene.frames} frames x {scene.cells} cells x {config.pulses} pulses"
 
 
 def _scene(config: DictConfig) -> Scene:
-    for key in ("seed", "frames", "cells", "pulses"):
-        if not isinstance(config[key], int):
-            raise InputError(f"{key} must be a whole number, not {config[key]!r}")
+    for key in ("frames", "cells", "pulses"):
+        require_whole(config, key)
     if config.frames * config.cells * config.pulses > _MOST_SAMPLES:
         raise InputError(f"frames x cells x pulses may be up to {_MOST_SAMPLES:,}")
     parts = instantiate({"clutter": config.clutter, "targets": config.targets}, _convert_="all")
