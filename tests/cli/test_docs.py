@@ -1,4 +1,4 @@
-"""The commands and files in the pages on training, configuration and extension."""
+"""The commands and files in the pages on recordings, training, configuration and extension."""
 
 import re
 import shlex
@@ -7,33 +7,73 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
 
 from metaradar.cli.main import main
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def blocks_of(page):
+    return re.findall(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands_of(page):
+    shell = "".join(text for language, text in blocks_of(page) if language == "bash")
+    return [shlex.split(line) for line in re.findall(r"^ *metaradar (.+)", shell, re.MULTILINE)]
+
+
 def unpack(page):
     """Write the page's files, each named in its first line, and return the arguments of its commands."""
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
-    for language, text in blocks:
+    for language, text in blocks_of(page):
         if language != "bash":
             name, _, text = text.removeprefix("# ").partition("\n")
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text)
-    shell = "".join(text for language, text in blocks if language == "bash")
-    return [shlex.split(line) for line in re.findall(r"^ *metaradar (.+)", shell, re.MULTILINE)]
+    return commands_of(page)
+
+
+def at_small_size(command):
+    small = [*command, "debug=tiny"]
+    if any(word.startswith("sweep=") for word in command):
+        small += ["trainer.max_steps=1", "callbacks=none", "logger=none"]
+    return [re.sub(r"n_trials=\d+", "n_trials=2", word) for word in small]
 
 
 @pytest.mark.parametrize("page", ["training.md", "configuration.md"])
-def test_every_command_names_real_settings(cli, capsys, page):
+def test_the_training_commands_run_in_order(cli, capsys, page):
     commands = unpack(page)
     assert commands
     for command in commands:
-        # The first value of each sweep stands for the rest.
-        single = [re.sub(r",.*|(?<==)tag.*", "", word) for word in command if word != "--multirun"]
-        main([*single, "--cfg", "job"])
-        assert "max_steps" in capsys.readouterr().out
+        if any(word.startswith(("trainer=", "launcher=")) for word in command):
+            # These need GPUs or a cluster, so only their settings are checked, with the first value of a sweep.
+            main([*(word.partition(",")[0] for word in command), "--cfg", "job"])
+            assert "max_steps" in capsys.readouterr().out
+        else:
+            main(at_small_size(command))
+            assert Path(capsys.readouterr().out.rpartition("Report: ")[2].splitlines()[0]).is_file()
+
+
+def test_the_page_on_recordings_finds_the_target_in_each_file(cli, capsys):
+    clutter, iq = np.random.default_rng(0).normal(size=(2, 30, 80, 32, 2)) @ [1, 1j]
+    iq[27:, 0] += 10 * np.exp(2j * np.pi * 0.2 * np.arange(32))
+    matrix = np.concatenate(iq, axis=-1)
+    savemat("recording.mat", {"iq": iq})
+    savemat("empty_sea.mat", {"iq": clutter})
+    savemat("matrix.mat", {"echo": matrix})
+    # Stand-ins for the public recordings, in their formats.
+    savemat("real_data_PhaseOne_radar.mat", {"Zhh_test": matrix.T, "Zvv_test": matrix.T})
+    np.savetxt("hi.dat", np.stack([matrix[0].real, matrix[0].imag], axis=-1))
+    np.save("1993-30-target.npy", matrix[0])
+    np.save("1993-30-clutter.npy", clutter[:, 0].ravel())
+
+    for command in commands_of("recordings.md"):
+        main(command)
+        expected = r"Clearest +frame 2[789], cell 0\b.*Doppler \+0.(19|20)" if "detect" in command else "Picture"
+        assert re.search(expected, capsys.readouterr().out), command
+    (snippet,), names = [text for language, text in blocks_of("recordings.md") if language == "python"], {}
+    exec(snippet, names)
+    assert names["result"].detected[27:, 0].all()
 
 
 def test_a_clutter_model_a_detector_and_a_reader_plug_in_through_config(cli, monkeypatch):
