@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from omegaconf import OmegaConf
 from scipy.io import savemat
 
 from metaradar.cli.main import main
@@ -91,3 +92,14 @@ def test_a_clutter_model_a_detector_and_a_reader_plug_in_through_config(cli, mon
     needed = pd.read_csv("outputs/jammed/tables/detection_needed_scnr.csv").set_index(["case", "detector"])
     # On a Doppler bin in white noise of known power, this detector is as good as the floor's.
     assert abs(needed.gap_db["jammed", "fixed"]) < 2
+
+
+def test_the_table_of_overrides_works_together(cli):
+    table = (DOCS / "configuration.md").read_text(encoding="utf-8").partition("\n## ")[0]
+    overrides = [shlex.split(each)[0] for each in re.findall(r"`('?\+?\w+\.[\w.]+=\S+)`", table)]
+    benchmark = overrides.pop()
+    cli("train", "debug=tiny", "callbacks=none", *overrides, "hydra.run.dir=run")
+    assert OmegaConf.load("run/config.yaml").trainer.max_time == "00:01:00:00"
+    cli("train", "debug=tiny", "experiment=groups", benchmark, "hydra.run.dir=groups")
+    assert not Path("groups/tables/group_curves.csv").exists()
+    assert Path("groups/tables/group_rejection.csv").exists()
