@@ -22,6 +22,7 @@ from metaradar.detection.support_set import make_episode
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.networks.maml import adapt
 from metaradar.simulation.clutter import named_clutter
+from metaradar.simulation.draws import spawn
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.texture import Texture
 from metaradar.training.ifcmd import meta_loss
@@ -72,15 +73,20 @@ def detector_rows() -> Iterator[Row]:
         peer_s = seconds(partial(peer_cfar, iq), 3)
         detectors = {"ca_cfar, the peer's 32 filters": same_filters, "ca_cfar": load_detector("ca_cfar")}
         for name, detector in (detectors | {"default": load_detector()}).items():
-            ours_s = seconds(partial(detector.detect, iq), 2)
+            ours_s = seconds(partial(detector.detect, iq), 3)
             yield row(f"{name}, {cells} cells x {frames}", ours_s, peer_s, f"{frames * cells / ours_s:,.0f} cells/s")
     stream = load_detector().stream()
     stream.push(iq[:26])
     times = [seconds(partial(stream.push, frame[None]), 1) for frame in iq[26:226]]
     yield row("default, one frame of 2400 cells", np.median(times), note=f"longest {1e3 * max(times):.0f} ms")
-    for name, changes in (("drifting", {"drift_db": 0.03, "drift_mps": 0.005}), ("spiky", {"texture": Texture(1)})):
-        ours_s = seconds(partial(load_detector().detect, clutter(300, 240, **changes)), 1)
-        yield row(f"default, {name}, 240 cells x 300", ours_s, note=f"{300 * 240 / ours_s:,.0f} cells/s")
+    unsteady = {
+        "drifting": ({"drift_db": 0.03, "drift_mps": 0.005}, 300),
+        "spiky": ({"texture": Texture(1)}, 1000),
+        "spiky over 5 frames": ({"texture": Texture(1, frames=5)}, 300),
+    }
+    for name, (changes, frames) in unsteady.items():
+        ours_s = seconds(partial(load_detector().detect, clutter(frames, 240, **changes)), 1)
+        yield row(f"default, {name}, 240 cells x {frames}", ours_s, note=f"{frames * 240 / ours_s:,.0f} cells/s")
 
 
 def adaptive_rows() -> Iterator[Row]:
@@ -89,7 +95,7 @@ def adaptive_rows() -> Iterator[Row]:
         peer = partial(peer_adaptive, iq[0], name == "anmf")
         agreement = rank_agreement(detector.detect(iq).statistic[0, 34:-34], peer())
         assert agreement > 0.9
-        times = seconds(partial(detector.detect, iq), 3) / cells, seconds(peer, 2) / (cells - 68)
+        times = seconds(partial(detector.detect, iq), 5) / cells, seconds(peer, 5) / (cells - 68)
         yield row(f"{name}, per cell of {cells}", *times, f"rank correlation {agreement:.3f}")
 
 
@@ -103,8 +109,8 @@ def training_rows() -> Iterator[Row]:
 
     def peer() -> float:
         episodes, loss = data.batch_at("train", 0), 0
-        for frames in zip(episodes.support, episodes.query, strict=True):
-            support, query = (make_episode(network, f, network.scale(frames[0]), episodes.generator) for f in frames)
+        for *frames, generator in zip(episodes.support, episodes.query, spawn(episodes.generator, 10), strict=True):
+            support, query = (make_episode(network, each, network.scale(frames[0]), generator) for each in frames)
             learner = adapt(network.extractor, lambda net, s=support: supcon(net(s[0]), s[1]), 0.01)
             loss = loss + supcon(learner(query[0]), query[1]) / len(episodes.support)
         loss.backward()
@@ -117,8 +123,9 @@ def training_rows() -> Iterator[Row]:
 def simulation_rows() -> Iterator[Row]:
     model, random = named_clutter("IV"), np.random.default_rng(0)
 
+    factor = np.linalg.cholesky(model.covariance(RADAR).numpy() + np.eye(32)).astype(np.complex64) / 2**0.5
+
     def peer(count: int) -> np.ndarray:
-        factor = np.linalg.cholesky(model.covariance(RADAR).numpy() + np.eye(32)).astype(np.complex64) / 2**0.5
         return random.standard_normal((count, 64), np.float32).view(np.complex64) @ factor.T
 
     for count in (1000, 500_000):
@@ -133,8 +140,11 @@ def command_rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         for frames, cells in ((100, 24), (1000, 2400)):
             np.save(f"{scratch}/iq.npy", clutter(frames, cells))
-            ours_s = python_seconds("-m", "metaradar", "detect", f"input={scratch}/iq.npy", f"output={scratch}/found")
-            yield row(f"metaradar detect, {cells} cells x {frames}", ours_s)
+            files = f"input={scratch}/iq.npy", f"output={scratch}/found"
+            for command in (["detect"], ["detect", "detector=ca_cfar"], ["inspect"]):
+                ours_s = python_seconds("-m", "metaradar", *command, *files)
+                yield row(f"metaradar {' '.join(command)}, {cells} cells x {frames}", ours_s)
+        yield row("metaradar simulate", python_seconds("-m", "metaradar", "simulate", f"output={scratch}/scene.npz"))
 
 
 def all_rows(recording: str | None = None) -> Iterator[Row]:

@@ -7,7 +7,9 @@ import sys
 
 import detection
 import groups
+import scaling
 from timing import show
 
 if __name__ == "__main__":
     show([*detection.all_rows(*sys.argv[2:]), *groups.all_rows(sys.argv[1])])
+    show(scaling.all_rows(sys.argv[1]))

@@ -1,7 +1,9 @@
 """Cutting work into pieces that suit the device."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -18,18 +20,30 @@ def batch_size(device: torch.device, on_cpu: int) -> int:
 def each_piece(work: Callable[[Piece], Result], pieces: Iterable[Piece], device: torch.device) -> Iterator[Result]:
     """`map` without gradients, with one piece on each of torch's CPU threads.
 
-    Torch factorises a batch of small matrices on one thread, so whole pieces share the cores far better.
+    Torch factorises a batch of small matrices on one thread, so whole pieces share the cores far better. Short
+    element-wise work is faster in a plain loop, because torch's own threads spin for a few milliseconds after use.
     """
     pieces, threads, work = list(pieces), torch.get_num_threads(), torch.no_grad()(work)
     if device.type != "cpu" or min(threads, len(pieces)) < 2:
         yield from map(work, pieces)
         return
+    precision = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
+
+    def at_callers_precision(piece: Piece) -> Result:
+        with torch.autocast("cpu", *precision):
+            return work(piece)
+
     try:
-        with ThreadPoolExecutor(threads, initializer=_use_one_thread) as pool:
-            yield from pool.map(work, pieces)
+        yield from _pool(threads, os.getpid()).map(at_callers_precision, pieces)
     finally:
         # A worker's setting also becomes the default of threads that start later.
         torch.set_num_threads(threads)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Starting threads costs as much as a small job. A forked `process` has none of its parent's."""
+    return ThreadPoolExecutor(threads, initializer=_use_one_thread)
 
 
 def _use_one_thread() -> None:

@@ -7,7 +7,7 @@ from pyriemann.geometry.covariance import covariance_mest
 from scipy import integrate, stats
 
 from metaradar import load_detector
-from metaradar.detection.adaptive import tyler_covariance
+from metaradar.detection.covariance import sample_covariance, sliding_covariance, tyler_covariance
 from metaradar.detection.hard_zone import hard_channels
 from metaradar.detection.reference import reference_cells
 from metaradar.evaluation.detection.floor import Floor
@@ -60,7 +60,7 @@ def test_tyler_matches_pyriemann():
 
 @pytest.mark.parametrize("name", ["ca_cfar", "go_cfar", "so_cfar", "os_cfar", "mti_mtd", "glrt", "anmf"])
 def test_the_first_and_last_cells_hold_the_pfa(name):
-    frames = 1500 if name == "anmf" else 4000
+    frames = 1500 if name == "anmf" else 12_000
     detected = load_detector(name, pfa=2e-2).detect(scene("noise", frames, 38)).detected.float()
     for rate in (detected[:, 0].mean(), detected[:, -1].mean(), detected.mean()):
         assert 1e-2 < rate < 3e-2
@@ -80,6 +80,31 @@ def test_reference_cells_are_the_nearest_outside_the_guard(cells):
             (other for other in range(cells) if abs(other - cell) > 2), key=lambda other: abs(other - cell)
         )
         assert row == sorted(nearest[:32])
+
+
+@pytest.mark.parametrize(("cells", "count", "guard"), [(37, 32, 2), (61, 16, 0), (90, 12, 9), (7, 4, 1)])
+def test_sliding_covariances_are_each_windows_own(cells, count, guard):
+    iq, index = scene("III", 2, cells), reference_cells(cells, count, guard, torch.device("cpu"))
+    iq[:, cells // 2] *= 1e6
+    for rows in (index, index[3:4], index[2:]):
+        assert torch.allclose(sliding_covariance(iq, rows), sample_covariance(iq[:, rows]), rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tyler_is_blind_to_each_samples_scale_and_ignores_silent_ones(seed):
+    generator = torch.Generator().manual_seed(seed)
+    samples = named_clutter("II").draw(SMALL, generator, 1, 1, 11 + 6 * seed)[0, 0]
+    scaled = samples * 10 ** (4 * torch.rand(len(samples), 1, generator=generator) - 2)
+    exact = tyler_covariance(samples, 1e-9)
+    for changed in (scaled, torch.cat([samples, 0 * samples[:3]])):
+        assert (torch.linalg.eigvals(torch.linalg.solve(exact, tyler_covariance(changed))) - 1).abs().max() < 0.06
+
+
+def test_a_strong_target_among_the_references_does_not_upset_tyler():
+    samples = scene("III", 1, 64, Radar())[0]
+    samples[9] += 1e5 * torch.exp(2j * math.pi * 0.4 * torch.arange(32))
+    ratios = torch.linalg.eigvals(torch.linalg.solve(tyler_covariance(samples, 1e-9), tyler_covariance(samples)))
+    assert (ratios - 1).abs().max() < 0.05
 
 
 def test_the_canceller_is_blind_at_zero_doppler():

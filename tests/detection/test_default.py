@@ -134,6 +134,14 @@ def test_a_swelling_support_serves_until_the_clutter_leaves_its_levels():
     assert not stream.served.any()
 
 
+def test_steadily_spiky_clutter_keeps_its_models_and_its_pfa():
+    iq = draw(named_clutter("IV", texture=Texture(1)), 200, 80)
+    stream = load_detector(pfa=1e-2).stream()
+    assert 0.5e-2 < stream.push(iq).detected[25:].float().mean() < 2e-2
+    assert stream.monitor.spiky.float().mean() > 0.9
+    assert (stream.monitor.frames > 20).float().mean() > 0.5
+
+
 def test_drift_is_followed():
     assert alarms(draw(named_clutter("III", drift_db=0.03, drift_mps=0.005), 300, 48), pfa=1e-3)[25:].mean() < 3e-3
 

@@ -19,7 +19,7 @@ def test_the_tail_threshold_holds_its_pfa(name):
 
 def test_the_gaussian_threshold_says_what_it_really_gave():
     detector = load_detector("ifcmd", pfa=1e-4, threshold="gaussian")
-    with pytest.warns(UserWarning, match="really gave"):
+    with pytest.warns(UserWarning, match="does not hold its Pfa"):
         detector.stream()
     case = Case("III", named_clutter("III"))
     assert min(detector.real_pfa(), count_false_alarms({"": detector}, case, 2e4, Context(), 20)[""].pfa()[0]) > 5e-4

@@ -8,60 +8,29 @@ import torch
 from scipy import special
 from torch import Tensor
 
+from metaradar.detection.covariance import (
+    inverse,
+    row_products,
+    sample_covariance,
+    sliding_covariance,
+    tyler_covariance,
+)
 from metaradar.detection.reference import ReferenceDetector
 from metaradar.errors import InputError
 from metaradar.networks.spectra import doppler_response, inverse_factor, smoothed
 from metaradar.simulation.radar import power, steering
 
 MAX_PULSES = 512
-
-
-def sample_covariance(samples: Tensor) -> Tensor:
-    """Of `[..., count, pulses]`, in double precision, loaded just enough to be invertible."""
-    samples = samples.to(torch.complex128)
-    covariance = samples.mT @ samples.conj() / samples.shape[-2]
-    diagonal = covariance.diagonal(dim1=-2, dim2=-1)
-    diagonal += 1e-13 * diagonal.real.mean(-1, keepdim=True)
-    return covariance
-
-
-def tyler_covariance(samples: Tensor, tolerance: float = 1e-2, iterations: int = 200) -> Tensor:
-    """Tyler's fixed-point estimate from `[..., count, pulses]`, scaled to a trace of `pulses`.
-
-    Args:
-        tolerance: A matrix is final once no sample's weight changes by more than this part.
-    """
-    count = samples.shape[-2]
-    samples = samples.to(torch.complex128)
-    # Whitening once leaves an iteration that is well conditioned in single precision.
-    white = (samples @ inverse_factor(sample_covariance(samples)).mT).flatten(0, -3) if samples.dim() > 2 else None
-    if white is None:
-        return tyler_covariance(samples[None], tolerance, iterations)[0]
-    white = white.to(torch.complex64 if tolerance > 1e-4 else torch.complex128).mT.contiguous()
-    weights = 1 / power(white).mean(1).clamp(min=1e-12)
-    active = torch.arange(len(white), device=white.device)
-    for _ in range(iterations):
-        old = weights[active]
-        factor = torch.linalg.cholesky_ex((white * (old[:, None] / count)) @ white.mH).L
-        new = 1 / power(torch.linalg.solve_triangular(factor, white, upper=False)).mean(1).clamp(min=1e-12)
-        change = (new / old).log()
-        change -= change.mean(1, keepdim=True)
-        # The plain iteration covers about half of the remaining way per step; a longer stride saves a third of them.
-        weights[active] = old * (1.4 * change).exp()
-        moving = change.abs().amax(1) > tolerance
-        active, white = active[moving], white[moving]
-        if not len(active):
-            break
-    covariance = sample_covariance(samples * weights.view(samples.shape[:-1]).sqrt()[..., None])
-    return covariance / covariance.diagonal(dim1=-2, dim2=-1).real.mean(-1)[..., None, None]
+# The inverse covariance, each Doppler's output power for a unit target, and the number of references.
+Fitted = tuple[Tensor, Tensor, int]
 
 
 class MatchedFilter(ReferenceDetector):
     """Whitens, then compares each Doppler's output with the energy that is left."""
 
     @abstractmethod
-    def whitening(self, reference: Tensor) -> Tensor:
-        """`[..., pulses, pulses]`."""
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        """`[..., pulses, pulses]`, in double precision."""
 
     @abstractmethod
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
@@ -72,33 +41,41 @@ class MatchedFilter(ReferenceDetector):
             raise InputError(f"this detector takes at most {MAX_PULSES} pulses, got {pulses}")
         return pulses + pulses // 4 + 1, 2 * pulses
 
-    def fit(self, reference: Tensor) -> tuple[Tensor, Tensor, int]:
-        count, pulses = reference.shape[-2:]
-        whitening = self.whitening(reference)
-        if self.doppler is None:
-            gain = doppler_response(whitening.mH @ whitening, self.oversampling * pulses).real
-        else:
-            gain = power(whitening @ steering(self.dopplers(pulses), pulses).T).sum(-2)
-        return whitening, gain[..., None, :], count
+    def fit(self, reference: Tensor) -> Fitted:
+        return self._with_gain(self.inverse_covariance(reference), reference.shape[-2])
 
-    def ratios(self, fitted: tuple[Tensor, Tensor, int], frames: Tensor) -> Tensor:
-        whitening, gain, count = fitted
-        pulses = frames.shape[-1]
-        white = frames.to(whitening.dtype) @ whitening.mT
-        weighted = white @ whitening.conj()
+    def ratios(self, fitted: Fitted, frames: Tensor) -> Tensor:
+        inverse, gain, count = fitted
+        frames, pulses = frames.to(inverse.dtype), frames.shape[-1]
+        weighted = frames @ inverse.mT
+        energy = row_products(frames, weighted)[..., None]
+        # With the clutter gone and the receiver gain divided out, single precision is enough.
+        level = gain.amax(-1, keepdim=True)
+        weighted, gain, energy = (weighted * level.rsqrt()).to(torch.complex64), (gain / level).float(), energy.float()
         if self.doppler is None:
-            output = power(torch.fft.fft(weighted, gain.shape[-1])) / gain
+            output = power(torch.fft.fft(weighted, gain.shape[-1])).div_(gain)
         else:
-            output = power(weighted @ steering(-self.dopplers(pulses), pulses).T) / gain
-        energy = power(white).sum(-1, keepdim=True)
-        return self.ratio(output, (energy - output).maximum(1e-12 * energy), count)
+            output = power(weighted @ steering(-self.dopplers(pulses), pulses).T.to(weighted.dtype))
+        return self.ratio(output, (energy - output).clamp_(min=1e-6 * energy), count)
+
+    def _with_gain(self, inverse: Tensor, count: int) -> Fitted:
+        pulses = inverse.shape[-1]
+        if self.doppler is None:
+            gain = doppler_response(inverse, self.oversampling * pulses)
+        else:
+            target = steering(self.dopplers(pulses), pulses)
+            gain = (target.conj() @ inverse @ target.T)[..., 0]
+        return inverse, gain.real[..., None, :], count
 
 
 class Glrt(MatchedFilter):
     """Kelly's generalised likelihood ratio test. The ratio is `eta / (1 - eta)` for Kelly's statistic `eta`."""
 
-    def whitening(self, reference: Tensor) -> Tensor:
-        return inverse_factor(sample_covariance(reference))
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        return inverse(sample_covariance(reference))
+
+    def fit_indexed(self, samples: Tensor, index: Tensor) -> Fitted:
+        return self._with_gain(inverse(sliding_covariance(samples, index)), index.shape[1])
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / (count + rest)
@@ -110,8 +87,8 @@ class Glrt(MatchedFilter):
 class Anmf(MatchedFilter):
     """The adaptive normalised matched filter with Tyler's estimator, which no texture affects."""
 
-    def whitening(self, reference: Tensor) -> Tensor:
-        return inverse_factor(tyler_covariance(reference))
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        return inverse(tyler_covariance(reference))
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / rest
@@ -148,7 +125,7 @@ class AutoregressiveFilter(MatchedFilter):
         super().reference_counts(pulses)
         return 4, 25
 
-    def whitening(self, reference: Tensor) -> Tensor:
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
         pulses = reference.shape[-1]
         size = min(self.order, pulses // 2) + 1
         start = inverse_factor(smoothed(sample_covariance(reference), size))
@@ -157,7 +134,7 @@ class AutoregressiveFilter(MatchedFilter):
         whitening[..., :size, :size] = start
         row = torch.arange(size, pulses, device=start.device)[:, None]
         whitening[..., row, row + torch.arange(1 - size, 1, device=start.device)] = start[..., -1:, :]
-        return whitening
+        return whitening.mH @ whitening
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / rest if self.normalise else output

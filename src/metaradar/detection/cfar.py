@@ -83,13 +83,10 @@ class Cfar(ReferenceDetector):
         return self.spectra(frames) / fitted
 
     def indexed_ratios(self, samples: Tensor, index: Tensor) -> Tensor:
-        spectra = self.spectra(samples)
+        spectra = self.spectra(samples.transpose(0, 1))
         rows, count = spectra.flatten(1), index.shape[1]
-        if self.average == "ca":
-            level = embedding_bag(index, rows, per_sample_weights=rows.new_full(index.shape, 1 / count), mode="sum")
-        else:
-            level = self._level(rows[index])
-        return spectra[-len(index) :].div_(level.view(-1, *spectra.shape[1:]))
+        level = embedding_bag(index, rows, mode="sum").div_(count) if self.average == "ca" else self._level(rows[index])
+        return spectra[-len(index) :].div_(level.view(-1, *spectra.shape[1:])).transpose(0, 1)
 
     def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
         if self.average == "ca":

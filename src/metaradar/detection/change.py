@@ -4,14 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
-from metaradar.detection.scoring import STRIDE, Filters, bank_outputs
+from metaradar.detection.scoring import STRIDE, Filters
 from metaradar.networks.cell_model import CellModel, clutter_share
+from metaradar.simulation.radar import power
 
 SIGMAS = 4.5
 # Mean output power of one Doppler over one review that no steady clutter reaches.
 LINE_POWER = 4.5
 MEMORY_FRAMES = 60
 ALONG_RANGE = 9
+# Clutter is spiky where a zone's level jumps from frame to frame with this many times the Gaussian variance.
+SPIKY = 2.0
 
 
 def zone_weights(model: CellModel) -> tuple[Tensor, Tensor]:
@@ -26,7 +29,7 @@ def zone_weights(model: CellModel) -> tuple[Tensor, Tensor]:
 
 def zone_levels(filters: Filters, zones: Tensor, frames: Tensor) -> Tensor:
     """Mean output power `[cells, frames, 2]` in each zone."""
-    return torch.cat([bank_outputs(filters.bank, part)[2] @ zones for part in frames.split(10, 1)], 1)
+    return torch.cat([power(part @ filters.bank) @ zones for part in frames.split(10, 1)], 1)
 
 
 class ChangeMonitor:
@@ -34,13 +37,24 @@ class ChangeMonitor:
 
     def __init__(self, cells: int, dopplers: int, device: torch.device) -> None:
         self.zones = torch.zeros(cells, dopplers, 2, device=device)
-        self.freedom, self.baseline, self.total = torch.zeros(3, cells, 2, device=device)
+        self.freedom, self.baseline, self.jumps, self.total = torch.zeros(4, cells, 2, device=device)
         self.history, self.frames = torch.zeros(2, cells, 1, device=device)
+        self.spikiness = torch.ones_like(self.jumps)
+
+    @property
+    def spiky(self) -> Tensor:
+        return (self.spikiness > 1).any(1)
 
     def restart(self, cells: Tensor, filters: Filters, history: Tensor) -> None:
         """Take these cells' new models, and the history that they came from, as the baseline."""
         self.zones[cells], self.freedom[cells] = zone_weights(filters.model)
-        self.baseline[cells] = zone_levels(filters, self.zones[cells], history).mean(1)
+        levels = zone_levels(filters, self.zones[cells], history)
+        self.baseline[cells] = levels.mean(1)
+        # Differences ignore steps, drift and swell, which a model has to follow.
+        variance = (levels / self.baseline[cells, None]).diff(dim=1).square().mean(1) / 2
+        self.jumps[cells] = (variance * self.freedom[cells]).nan_to_num(0)
+        around = avg_pool1d(self.jumps.clamp(max=4 * SPIKY).T, ALONG_RANGE, 1, ALONG_RANGE // 2).T
+        self.spikiness = torch.where(around > SPIKY, self.jumps.maximum(around), 1)
         self.total[cells], self.frames[cells], self.history[cells] = 0, 0, history.shape[1]
 
     def changed(self, outputs: Tensor, frames: int) -> tuple[Tensor, Tensor]:
@@ -52,7 +66,7 @@ class ChangeMonitor:
         kept = max(0, 1 - frames / MEMORY_FRAMES)
         self.total = kept * self.total + (outputs[..., None] * self.zones).sum(1)
         self.frames = kept * self.frames + frames
-        deviation = ((1 / self.frames + 1 / self.history) / self.freedom).sqrt()
+        deviation = ((1 / self.frames + 1 / self.history) * self.spikiness / self.freedom).sqrt()
         score = ((self.total / self.frames / self.baseline).log() / deviation).nan_to_num(0).clamp(-10, 10)
         # A drift too slight to see in one cell shows in several together.
         shared = avg_pool1d(score.clamp(-3, 3).T, ALONG_RANGE, 1, ALONG_RANGE // 2).T * ALONG_RANGE**0.5

@@ -42,12 +42,12 @@ class DefaultDetector(Detector):
         sets, _, cells, pulses = trials.history.shape
         network, reach = self.network, self.network.whitener.reach * self.settings.neighbours
         index = torch.arange(sets * cells, device=self.device).view(sets, cells)
-        position = (index + 16 * (index // cells)) * (1 if reach else 16)
+        position = (index + index // cells).flatten()
         rows = trials.history[:, -self.settings.history :].transpose(1, 2).flatten(0, 1)
         width = trials.tests.shape[2]
         middle = index[:, (cells - width) // 2 : (cells + width) // 2].flatten()
-        filters = adapt_cells(network.whitener, rows, position.flatten(), reach)[middle]
-        adjacent = (position.flatten()[middle].diff() == 1)[:, None]
+        filters = adapt_cells(network.whitener, rows, position, reach)[middle]
+        adjacent = (position[middle].diff() == 1)[:, None] & (reach > 0)
         series = torch.cat([rows[middle, -ANCHOR_FRAMES:], trials.tests.transpose(1, 2).flatten(0, 1)], 1)
 
         def scorer(echo: Tensor | None) -> Tensor:

@@ -152,7 +152,7 @@ class DefaultStream(Stream):
             self.unsettled_until[wide] = frame + UNSETTLED_FRAMES
         if self.filters is not None and self.settings.correct and not opening:
             unsteady = (self.filters.model.swing.amax(1) > UNSTEADY_SWING) | (self.restless_until > frame)
-            self.correction.update(statistic, unsteady, self.served, frame)
+            self.correction.update(statistic, unsteady | self.monitor.spiky, self.served, frame)
         self.history.append(frames)
         while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
             del self.history[0]
@@ -184,7 +184,7 @@ class DefaultStream(Stream):
         wanted = torch.zeros_like(self.awake).index_fill_(0, cells, True)
         rows = self.cell[max_pool1d(wanted[None].float(), 2 * reach + 1, 1, reach)[0] > 0]
         history, awake = _without_silence(torch.cat([block[rows] for block in self.history], 1)[:, -frames:])
-        filters = adapt_cells(self.network.whitener, history, rows if reach else 16 * rows, reach)
+        filters = adapt_cells(self.network.whitener, history, rows, reach)
         if len(cells) == len(self.cell):
             self.filters, self.awake = filters, awake
         else:

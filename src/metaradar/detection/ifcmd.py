@@ -10,6 +10,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import normalize, pad
 
+from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import LEAST_STATISTIC, Detector, Scorer, Stream
 from metaradar.detection.predictive import predictive_frames
 from metaradar.detection.support_set import make_episode
@@ -38,7 +39,11 @@ class TunedCell:
 
     def distance(self, now: Tensor, before: Tensor) -> Tensor:
         """One minus the cosine similarity to the anchor, for frames `[frames, 3, pulses]`."""
-        return self.distance_of(self.encoder(self.network.features(now, before, self.scale)))
+        step = batch_size(now.device, 512)
+        features = (
+            self.network.features(*pair, self.scale) for pair in zip(now.split(step), before.split(step), strict=True)
+        )
+        return torch.cat([self.distance_of(self.encoder(each)) for each in features])
 
     def distance_of(self, embeddings: Tensor) -> Tensor:
         return (normalize(embeddings, dim=-1) - self.anchor).square().sum(-1) / 2
@@ -86,7 +91,7 @@ class IfcmdDetector(Detector):
         self.shots, self.anchor, self.gaussian, self.draws = shots, anchor, threshold == "gaussian", draws
 
     def real_pfa(self) -> float:
-        """The rate that the Gaussian fit's threshold gave in the training clutter."""
+        """The rate that the Gaussian fit's threshold gave in the training clutter, extrapolated below 1e-3."""
         return 10 ** -float(self.curves["gaussian"](torch.tensor(self.threshold)))
 
     def tune(self, support: Tensor, seed: int) -> TunedCell:
@@ -95,9 +100,7 @@ class IfcmdDetector(Detector):
         generator = torch.Generator(self.device).manual_seed(seed)
         cell = tune_cell(self.network, support, generator, self.anchor)
         if not self.gaussian:
-            now, before = predictive_frames(support, self.draws, generator)
-            pairs = zip(now.split(2048), before.split(2048), strict=True)
-            cell.curve = _tail_curve(torch.cat([cell.distance(*pair) for pair in pairs]))
+            cell.curve = _tail_curve(cell.distance(*predictive_frames(support, self.draws, generator)))
         return cell
 
     def statistic(self, cell: TunedCell, now: Tensor, before: Tensor) -> Tensor:
@@ -109,7 +112,8 @@ class IfcmdDetector(Detector):
     def open_stream(self, support: Tensor | None) -> Stream:
         if self.gaussian:
             message = (
-                f"the Gaussian threshold for Pfa {self.pfa:g} really gave {self.real_pfa():.1e} in training clutter"
+                f"the paper's Gaussian threshold does not hold its Pfa: for {self.pfa:g}, counts in the training "
+                f"clutter point to {self.real_pfa():.1e}, and other clutter can give far more"
             )
             warnings.warn(message, stacklevel=2)
         return IfcmdStream(self, support)
@@ -179,6 +183,9 @@ class IfcmdStream(Stream):
         doppler[first:] = (power(torch.fft.fft(block[first:, 1:-1], bins)) / self.usual).argmax(-1) / bins
 
     def _tune(self, support: Tensor) -> None:
-        self.cells = [self.detector.tune(support[:, cell : cell + 3], cell) for cell in range(support.shape[1] - 2)]
+        def tune(cell: int) -> TunedCell:
+            return self.detector.tune(support[:, cell : cell + 3], cell)
+
+        self.cells = list(each_piece(tune, range(support.shape[1] - 2), self.device))
         self.usual = power(torch.fft.fft(support[:, 1:-1], self.detector.network.bins)).mean(0)
         self.past = support[-1:]

@@ -9,7 +9,7 @@ from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d, pad
 
 from metaradar.detection.peaks import peak_dopplers
-from metaradar.detection.scoring import Filters, bank_outputs
+from metaradar.detection.scoring import Filters
 from metaradar.networks.cell_model import CellModel
 from metaradar.simulation.draws import complex_normal
 from metaradar.simulation.radar import power, steering
@@ -98,10 +98,7 @@ def clean_opening(filters: Filters, frames: Tensor) -> Tensor:
     donors = torch.stack([torch.where(below < 0, above, below), torch.where(above >= cells, below, above)])
     for side in range(2):
         parts = [
-            (
-                bank_outputs(filters.bank[donor], frames[some])[2] * filters.boost[donor, None].clamp(max=1)
-                > OPENING_POWER
-            )
+            (power(frames[some] @ filters.bank[donor]) * filters.boost[donor, None].clamp(max=1) > OPENING_POWER)
             .float()
             .mean(1)
             .amax(1)

@@ -1,7 +1,9 @@
 """Detectors that compare a cell with reference samples: other range cells, or its own earlier frames."""
 
+import math
 from abc import abstractmethod
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -81,28 +83,31 @@ class ReferenceDetector(Detector):
             return doppler_grid(self.oversampling * pulses, self.device)
         return torch.tensor([self.doppler], dtype=torch.float64, device=self.device)
 
+    def fit_indexed(self, samples: Tensor, index: Tensor) -> Any:
+        """`fit` for each row of `index`, which lists rows of `samples` `[batch, rows, pulses]`."""
+        return self.fit(samples[:, index])
+
     def indexed_ratios(self, samples: Tensor, index: Tensor) -> Tensor:
-        """Test the last `len(index)` rows of `[rows, batch, pulses]` against the rows that `index` lists for each."""
-        tested, (rows, count) = samples[-len(index) :], index.shape
-        step = batch_size(self.device, 2**17 // (count * samples.shape[2]))
-        row, column = torch.meshgrid(*(torch.arange(n, device=self.device) for n in tested.shape[:2]), indexing="ij")
+        """Test the last `len(index)` rows of `[batch, rows, pulses]` against the rows that `index` lists for each."""
+        tested, (rows, count) = samples[:, -len(index) :, None], index.shape
+        step = batch_size(self.device, 2**18 // (count * samples.shape[2]))
+        row_step = math.ceil(rows / math.ceil(rows / step))
+        batch_step = step // row_step
 
-        def piece(at: Tensor) -> Tensor:
-            return self.ratios(self.fit(samples[index[at[0]], at[1, :, None]]), tested[at[0], at[1], None])[:, 0]
+        def piece(first: tuple[int, int]) -> Tensor:
+            batch, some = slice(first[0], first[0] + batch_step), slice(first[1], first[1] + row_step)
+            return self.ratios(self.fit_indexed(samples[batch], index[some]), tested[batch, some]).flatten(0, 2)
 
-        pieces = torch.stack([row, column]).flatten(1).split(step, 1)
-        return torch.cat(list(each_piece(piece, pieces, self.device))).unflatten(0, (rows, -1))
+        firsts = product(range(0, len(samples), batch_step), range(0, rows, row_step))
+        return torch.cat(list(each_piece(piece, firsts, self.device))).unflatten(0, (-1, rows))
 
-    def peak(self, ratios: Tensor, count: int, pulses: int) -> tuple[Tensor, Tensor]:
-        """The statistic and Doppler of the largest of `[..., dopplers]` ratios."""
-        dopplers = self.dopplers(pulses).float()
+    def statistic(self, ratio: Tensor, count: int, pulses: int) -> Tensor:
+        """From the largest ratio over the Dopplers."""
         if (count, pulses) not in self._curves:
             self._curves[count, pulses] = searched_statistic(
-                lambda ratio: self.evidence(ratio, count, pulses), len(dopplers), self.overlap(pulses)
+                lambda ratio: self.evidence(ratio, count, pulses), len(self.dopplers(pulses)), self.overlap(pulses)
             )
-        ratio, index = largest(ratios.float())
-        ratio = ratio.nan_to_num(0, posinf=0).clamp(min=1e-30)
-        return self._curves[count, pulses](ratio.log()), dopplers[index]
+        return self._curves[count, pulses](ratio.float().nan_to_num(0, posinf=0).clamp_(min=1e-30).log_())
 
     def wanted_references(self, pulses: int) -> int:
         least, usual = self.reference_counts(pulses)
@@ -124,7 +129,7 @@ class ReferenceDetector(Detector):
 
         def score(echo: Tensor | None) -> Tensor:
             ratios = self.ratios(fitted, frames if echo is None else frames + middle_cells(echo, 0)[:, :, 0])
-            return self.peak(ratios, reference.shape[1], pulses)[0]
+            return self.statistic(ratios.amax(-1), reference.shape[1], pulses)
 
         return score
 
@@ -158,21 +163,23 @@ class ReferenceStream(Stream):
         series = block if self.past is None else torch.cat([self.past, block])
         earlier = len(series) - len(block)
 
-        def piece(first: int) -> None:
-            rows = slice(first, first + step)
-            frames = block[rows].transpose(0, 1)
+        def piece(first: int) -> tuple[Tensor, Tensor]:
+            frames = block[first : first + step]
             if self.support is not None:
-                ratios = self.detector.ratios(self._fitted_support, frames).transpose(0, 1)
+                ratios = self.detector.ratios(self._fitted_support, frames.transpose(0, 1)).transpose(0, 1)
             elif self.past is None:
-                ratios = self.detector.indexed_ratios(frames, self.index).transpose(0, 1)
+                ratios = self.detector.indexed_ratios(frames, self.index)
             else:
-                recent = series[earlier + first - self.count : earlier + rows.stop]
+                recent = series[earlier + first - self.count : earlier + first + step]
                 index = torch.arange(len(recent) - 1, device=self.device).unfold(0, self.count, 1)
-                ratios = self.detector.indexed_ratios(recent, index)
-            statistic[rows], doppler[rows] = self.detector.peak(ratios, self.count, pulses)
+                ratios = self.detector.indexed_ratios(recent.transpose(0, 1), index).transpose(0, 1)
+            return largest(ratios.float())
 
         unjudged = 0 if self.past is None else self.count - earlier
-        list(each_piece(piece, range(unjudged, len(block), step), self.device))
+        if peaks := [piece(first) for first in range(unjudged, len(block), step)]:
+            ratio, index = (torch.cat(each) for each in zip(*peaks, strict=True))
+            statistic[unjudged:] = self.detector.statistic(ratio, self.count, pulses)
+            doppler[unjudged:] = self.detector.dopplers(pulses).float().take(index)
         if self.past is not None:
             self.past = series[-self.count :].clone()
 

@@ -40,7 +40,7 @@ class Filters:
     """A `CellModel` with what the screen derives from it.
 
     Attributes:
-        bank: `[cells, 2 * pulses, 2 * dopplers]`, real: takes interleaved samples to all I outputs, then all Q.
+        bank: `[cells, pulses, dopplers]`, takes a frame to filter outputs of unit mean power.
         boost: `[cells, dopplers]`, turns output power into the most evidence that the encoder is likely to see in it.
         allowance: `[cells, grid]`, log of each Doppler's share of the false alarms.
     """
@@ -52,17 +52,16 @@ class Filters:
 
     @classmethod
     def of(cls, model: CellModel) -> "Filters":
-        cells, pulses = model.carrier.shape
+        pulses = model.carrier.shape[1]
         whitening = model.whitening.to(torch.complex128)
         bank = torch.fft.fft(whitening.mT @ whitening.conj(), OVERSAMPLING // STRIDE * pulses)
         bank = bank.to(torch.complex64) * model.gain[:, None, ::STRIDE].rsqrt() * model.carrier[..., None]
-        rows = torch.stack([bank.real, bank.imag, -bank.imag, bank.real], 2).view(cells, 2 * pulses, -1)
         core = (2 * (10 * model.gain.amin(1, keepdim=True) / model.gain).log()).sigmoid()
         # With 8 pulses the zone is most of the band, and only the rest keeps the rate from falling short.
         bonus = HARD_ZONE_BONUS * min(1, pulses / 8 - 1)
         share = 1 + model.hard_zone() * (bonus + CORE_BONUS * core * power(model.carry))
         boost = (2 * model.swing - model.level)[:, ::STRIDE].exp()
-        return cls(model, rows, boost, (share / share.mean(1, keepdim=True)).log())
+        return cls(model, bank, boost, (share / share.mean(1, keepdim=True)).log())
 
     @classmethod
     def joined(cls, parts: list["Filters"]) -> "Filters":
@@ -80,28 +79,24 @@ class Filters:
         self.boost[cells], self.allowance[cells] = other.boost, other.allowance
 
 
-def bank_outputs(bank: Tensor, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """I, Q and power `[cells, frames, dopplers]` of frames `[cells, frames, pulses]`."""
-    in_phase, quadrature = (torch.view_as_real(frames).flatten(-2) @ bank).chunk(2, -1)
-    return in_phase, quadrature, in_phase.square().addcmul_(quadrature, quadrature)
-
-
 def _screen(filters: Filters, before: Tensor, now: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Optimistic evidence and its grid index `[cells, frames]`, and output power summed over the frames."""
     carry = filters.model.carry[:, None, ::STRIDE]
     predicted = power(carry).amax((1, 2)) > LEAST_CARRY**2
     step = batch_size(now.device, 2**18 // (now.shape[1] * filters.bank.shape[2]))
-    parts = []
-    for first in range(0, len(now), step):
+
+    def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
         cells = slice(first, first + step)
         bank = filters.bank[cells]
-        in_phase, quadrature, outputs = bank_outputs(bank, now[cells])
-        total = outputs.sum(1)
+        outputs = now[cells] @ bank
+        powers = power(outputs)
+        total = powers.sum(1)
         (some,) = predicted[cells].nonzero(as_tuple=True)
         if len(some):
-            previous = torch.complex(*bank_outputs(bank[some], before[cells][some])[:2])
-            outputs[some] = innovation(torch.complex(in_phase[some], quadrature[some]), previous, carry[cells][some])[0]
-        parts.append((*largest(outputs.mul_(filters.boost[cells, None])), total))
+            powers[some] = innovation(outputs[some], before[cells][some] @ bank[some], carry[cells][some])[0]
+        return *largest(powers.mul_(filters.boost[cells, None])), total
+
+    parts = map(piece, range(0, len(now), step))
     evidence, index, total = (torch.cat(each) for each in zip(*parts, strict=True))
     return evidence, index * STRIDE, total
 
@@ -195,16 +190,26 @@ def score(
     cell, frame = (pool(evidence, torch.zeros_like(doppler), near, pulses) >= screen).nonzero(as_tuple=True)
     step = batch_size(series.device, 2**14 // pulses)
     window = torch.arange(ANCHOR_FRAMES + 1, device=series.device)
-    for cells, frames in zip(cell.split(step), frame.split(step), strict=True) if len(cell) else ():
+
+    def piece(first: int) -> Tensor:
+        cells, frames = cell[first : first + step], frame[first : first + step]
         samples = series[cells[:, None], frames[:, None] + window]
         samples[:, -1] = now[cells, frames]
-        found = examine(encoder, head, filters, cells, samples)
-        evidence[cells, frames], doppler[cells, frames], allowance[cells, frames] = found
+        return examine(encoder, head, filters, cells, samples)
+
+    if found := list(each_piece(piece, range(0, len(cell), step), series.device)):
+        evidence[cell, frame], doppler[cell, frame], allowance[cell, frame] = torch.cat(found, 1)
     return rice_statistic(pool(evidence, doppler, adjacent, pulses), allowance, pulses), doppler, outputs
 
 
 def adapt_cells(whitener: nn.Module, history: Tensor, position: Tensor, reach: int) -> Filters:
-    """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it."""
+    """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it.
+
+    Args:
+        position: `[cells]`, rising range indices. Only rows whose indices follow on share their history.
+        reach: The whitener's, or 0 to model each row alone.
+    """
+    position = position if reach else 2 * position
     step = max(8 * reach, batch_size(history.device, 2**17 // (history.shape[2] * max(history.shape[1:]))))
 
     def piece(first: int) -> Filters:

@@ -51,7 +51,7 @@ def head_for_support(network: DefaultNetwork, support: Tensor, reach: int) -> nn
     (cell,) = live.nonzero(as_tuple=True)
     if not network.settings["inner_steps"] or half < 25 or len(cell) * half < LEAST_FRAMES:
         return network.encoder.head
-    model = adapt_cells(network.whitener, support[cell, :half], cell if reach else 16 * cell, reach).model
+    model = adapt_cells(network.whitener, support[cell, :half], cell, reach).model
     generator = Generator().manual_seed(0)
     rows = torch.randperm(len(cell) * half, generator=generator)[:MOST_FRAMES].to(support.device)
     summaries, outputs = [], []

@@ -22,11 +22,21 @@ class Curve:
 
     def __call__(self, values: Tensor) -> Tensor:
         x, y = self.x.to(values), self.y.to(values)
-        index = (torch.bucketize(values.contiguous(), x) - 1).clamp(0, len(x) - 2)
-        return y[index] + (values - x[index]) * (y.diff() / x.diff())[index]
+        index = self._segment(values, x).clamp_(0, len(x) - 2)
+        return y.take(index) + (values - x.take(index)) * (y.diff() / x.diff()).take(index)
+
+    def _segment(self, values: Tensor, x: Tensor) -> Tensor:
+        return torch.bucketize(values.contiguous(), x) - 1
 
     def inverse(self) -> "Curve":
         return Curve(self.y, self.x)
+
+
+class EvenCurve(Curve):
+    """Evenly spaced knots need no search."""
+
+    def _segment(self, values: Tensor, x: Tensor) -> Tensor:
+        return ((values - x[0]) / (x[1] - x[0])).long()
 
 
 def searched_statistic(evidence: Callable[[np.ndarray], np.ndarray], dopplers: int, overlap: float) -> Curve:
@@ -39,14 +49,14 @@ def searched_statistic(evidence: Callable[[np.ndarray], np.ndarray], dopplers: i
     ratio = np.exp(LOG_RATIOS)
     with np.errstate(all="ignore"):
         single = evidence(ratio)
-    known = np.isfinite(single)
+    known = np.logical_and.accumulate(np.isfinite(single))
     # Rice's count of independent chances on a fine grid, which levels off at one per filter on a coarse one.
     gaussian = ratio * single[0] / ratio[0]
     chances = np.maximum(1, dopplers * special.erf(math.acos(min(overlap, 1)) * np.sqrt(gaussian) / 2))
     # Below the peak of the expected count, the statistic should still rise with the ratio.
     statistic = np.minimum.accumulate(((single - np.log(chances))[known] - 1e-3 * LOG_RATIOS[known])[::-1])[::-1]
     statistic = (statistic + 1e-3 * LOG_RATIOS[known]) / math.log(10)
-    return Curve(torch.tensor(LOG_RATIOS[known]), torch.tensor(statistic))
+    return EvenCurve(torch.tensor(LOG_RATIOS[known]), torch.tensor(statistic))
 
 
 def counted_curve(largest: Tensor, trials: int, least_count: int = 100) -> Curve:

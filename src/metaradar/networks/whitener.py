@@ -62,8 +62,11 @@ def _whitening(spectrum: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _unsteadiness(energy: Tensor) -> Tensor:
     """How much `[cells, frames, bands]` varies: overall, from frame to frame, and upward. `[cells, 3, bands]`."""
-    level = (energy / energy.mean(1, keepdim=True)).log()
-    return torch.stack([level.var(1), level.diff(dim=1).square().mean(1) / 2, (2 * level).exp().mean(1) - 1], 1)
+    share = energy / energy.mean(1, keepdim=True)
+    level = share.log()
+    # Torch's `var` is several times slower.
+    overall = (level - level.mean(1, keepdim=True)).square().sum(1) / (level.shape[1] - 1)
+    return torch.stack([overall, level.diff(dim=1).square().mean(1) / 2, share.square().mean(1) - 1], 1)
 
 
 class Whitener(nn.Module):
@@ -135,8 +138,9 @@ class Whitener(nn.Module):
             mean = mean.real.clamp(min=1e-6)
             carry = (lag / mean).to(torch.complex64) * self.predict
             coherence = power(carry).clamp(max=MAX_CARRY**2)
-            outputs = power(torch.fft.fft((history * carrier[:, None]) @ inverse.mT, grid)) / gain[:, None]
-            seen = self._residuals(outputs.float().clamp(1e-6, 1e6), log_guess.exp(), gain.float(), near)
+            weighted = (history @ (inverse * carrier[:, None]).mT).to(torch.complex64)
+            outputs = power(torch.fft.fft(weighted, grid)).div_(gain.float()[:, None])
+            seen = self._residuals(outputs.clamp_(1e-6, 1e6), log_guess.exp(), gain.float(), near)
             views = [mean.log().float(), coherence, -(-coherence).log1p() / 2, (gain.log() + floor[:, 0]).float() / 5]
         second, _ = self.correct(torch.cat([torch.stack(views, 1), seen, sizes], 1), hidden)
 

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Protocol
 
 import torch
 from torch import Generator, Tensor
 
+from metaradar.batches import batch_size, each_piece
 from metaradar.errors import InputError
-from metaradar.simulation.draws import complex_normal, correlate
+from metaradar.simulation.draws import complex_normal, correlate, spawn
 from metaradar.simulation.radar import Radar, steering, toeplitz
 from metaradar.simulation.texture import Texture
 
@@ -87,9 +89,7 @@ class Clutter:
     def draw(self, radar: Radar, generator: Generator, scenes: int, frames: int, cells: int) -> Tensor:
         shape = (scenes, frames, cells, radar.pulses)
         if not (self.frame_correlation or self.texture or self.continuous or self.drift_db or self.drift_mps):
-            # Clutter and noise are then one Gaussian, which takes half the random numbers.
-            factor = torch.linalg.cholesky(self.covariance(radar) + torch.eye(radar.pulses))
-            return complex_normal(generator, *shape) @ factor.mT.to(generator.device, torch.complex64)
+            return _coloured(_factor(tuple(self.lobes), radar).to(generator.device), generator, shape)
         speckle = self._series(radar, generator, shape) if self.continuous else self._frames(radar, generator, shape)
         if self.texture:
             speckle *= self.texture.draw(generator, scenes, frames, cells).sqrt()[..., None]
@@ -119,6 +119,25 @@ class Clutter:
                 white = complex_normal(generator, len(rows), len(amplitude))
                 rows += torch.fft.ifft(white * amplitude, norm="ortho")[:, :length] * carrier
         return series.view(scenes, cells, frames, pulses).transpose(1, 2).contiguous()
+
+
+@lru_cache(64)
+def _factor(lobes: tuple[Lobe, ...], radar: Radar) -> Tensor:
+    """Colours white rows as clutter and noise together, which takes half the random numbers of drawing each."""
+    return torch.linalg.cholesky(Clutter(lobes).covariance(radar) + torch.eye(radar.pulses)).mT.to(torch.complex64)  # type: ignore[no-any-return]
+
+
+def _coloured(factor: Tensor, generator: Generator, shape: tuple[int, ...]) -> Tensor:
+    samples = factor.new_empty(shape)
+    pieces = samples.view(-1, len(factor)).split(batch_size(factor.device, 2**17 // len(factor)))
+
+    def fill(piece: tuple[Tensor, Generator]) -> None:
+        rows, source = piece
+        torch.mm(complex_normal(source, *rows.shape), factor, out=rows)
+
+    sources = spawn(generator, len(pieces)) if len(pieces) > 1 else [generator]
+    list(each_piece(fill, zip(pieces, sources, strict=True), factor.device))
+    return samples
 
 
 def _periodic_spectrum(lobe: Lobe, radar: Radar, length: int) -> Tensor:

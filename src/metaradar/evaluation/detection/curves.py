@@ -1,7 +1,8 @@
 """PD against SCNR and against Doppler, beside the known-covariance floor."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from metaradar.detection.base import Detector
 from metaradar.detection.hard_zone import hard_channels
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.counting import LEAST_ALARMS
+from metaradar.evaluation.detection.counting import LEAST_ALARMS, Tally
 from metaradar.evaluation.detection.false_alarms import pfa_row
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, check_lineup, label_of
@@ -28,6 +30,8 @@ from metaradar.evaluation.detection.plots import FLOORS, plot_gaps, plot_pd_agai
 from metaradar.evaluation.section import Context, Section
 
 PD_COLUMNS = ("pd", "pd_low", "pd_high")
+# For each label, its variants: functions from a Doppler and an SCNR to the PD and its interval.
+Variants = dict[str, list[Callable[[float, float], tuple[float, float, float]]]]
 
 
 class DetectionCurves(Benchmark):
@@ -63,57 +67,78 @@ class DetectionCurves(Benchmark):
             raise InputError(f"pfa must be above 0 and below 0.5, and sets 1 or more; got {pfa} and {sets}")
         check_lineup(detectors)
         self.detectors, self.cases, self.pfa, self.sets = detectors, build_cases(cases, shared), pfa, sets
-        if not all(case.dopplers for case in self.cases):
-            raise InputError("each case of a detection benchmark needs dopplers")
+        if not (any if scan_points else all)(case.dopplers for case in self.cases):
+            raise InputError("each case of a detection benchmark needs dopplers, or some cases and scan_points")
         self.pfa_trials, self.pd_trials = check_trials(pfa_trials), check_trials(pd_trials, MAX_PD_TRIALS)
         self.offsets_db = np.linspace(-4, curve_span_db, curve_points)
         self.scan, self.scan_scnr_db = np.arange(scan_points) / max(scan_points, 1) - 0.5, scan_scnr_db
         self.name, self.title = name, title
 
     def run(self, context: Context) -> Section:
-        rows: dict[str, list[dict[str, Any]]] = {"needed_scnr": [], "pfa": [], "pd_scnr": [], "pd_doppler": []}
-        for case in self.cases:
-            for key, found in self._measure(case, context).items():
-                rows[key] += [{"case": case.name, **row} for row in found]
-        tables = {key: pd.DataFrame(found) for key, found in rows.items() if found}
+        tables = self.measure(context)
         summary = _summary(tables["needed_scnr"], tables["pfa"])
         figures = {"gap": plot_gaps(tables["needed_scnr"])}
         if "pd_scnr" in tables:
             figures["pd_scnr"] = plot_pd_against_scnr(tables["pd_scnr"])
         if "pd_doppler" in tables:
-            figures["pd_doppler"] = plot_pd_against_doppler(tables["pd_doppler"], self._hard_zones(), self.scan_scnr_db)
+            figures["pd_doppler"] = plot_pd_against_doppler(tables["pd_doppler"], self.hard_zones(), self.scan_scnr_db)
         figures_of = summary.set_index("detector").drop(columns="note")
         return Section(
             self.title,
-            self._method(),
+            f"{self.method()} The gain is over the best other detector at each point, and own_pfa is the rate measured "
+            "at the threshold that a detector sets itself.",
             metrics={f"{self.name}/{name}/{key}": value for (name, key), value in figures_of.stack().dropna().items()},
             tables={f"{self.name}_{key}": table for key, table in {"summary": summary, **tables}.items()},
             figures={f"{self.name}_{key}": figure for key, figure in figures.items()},
             headline=f"{self.name}_summary",
         )
 
-    def _measure(self, case: Case, context: Context) -> dict[str, list[dict[str, Any]]]:
+    def measure(self, context: Context) -> dict[str, pd.DataFrame]:
+        """The tables `needed_scnr`, `pfa`, `pd_scnr` and `pd_doppler`, where they have rows."""
         detectors = build_detectors(self.detectors, self.pfa, context)
-        tallies = count_false_alarms(detectors, case, self.pfa_trials, context, self.sets)
-        trials = TargetTrials(detectors, case, self.pd_trials, context)
-        floor = Floor(case.clutter, case.radar, case.history)
-        variants: dict[str, list[Any]] = {}
+        rows: dict[str, list[dict[str, Any]]] = {"needed_scnr": [], "pfa": [], "pd_scnr": [], "pd_doppler": []}
+        counted: list[tuple[Case, dict[str, Tally]]] = []
+        for case in self.cases:
+            # Cases that differ only in their targets share one count of false alarms.
+            quiet = replace(case, name="", split=False, dopplers=())
+            tallies = next((each for other, each in counted if other == quiet), None)
+            tallies = tallies or count_false_alarms(detectors, case, self.pfa_trials, context, self.sets)
+            counted.append((quiet, tallies))
+            trials = TargetTrials(detectors, case, self.pd_trials, context)
+            found = self._curves(case, self.variants(detectors, tallies, trials))
+            firsts = {label_of(name): tally for name, tally in tallies.items() if name.endswith("/0")}
+            found["pfa"] = [{"detector": label, **pfa_row(tally, self.pfa)} for label, tally in firsts.items()]
+            for key in rows:
+                rows[key] += [{"case": case.name, **row} for row in found[key]]
+        return {key: pd.DataFrame(found) for key, found in rows.items() if found}
+
+    def variants(
+        self, detectors: Mapping[str, Detector], tallies: Mapping[str, Tally], trials: TargetTrials
+    ) -> Variants:
+        variants: Variants = {}
         for name, tally in tallies.items():
             threshold = tally.threshold(self.pfa) if tally.enough_for(self.pfa) else detectors[name].threshold
             variants.setdefault(label_of(name), []).append(partial(trials.pd, name, threshold))
+        return variants
 
+    def wanted_pd(self, case: Case, doppler: float) -> float:
+        return 0.8
+
+    def _curves(self, case: Case, variants: Variants) -> dict[str, list[dict[str, Any]]]:
+        floor = Floor(case.clutter, case.radar, case.history)
         needed, curves, scan = [], [], []
         for doppler in case.dopplers:
-            floor_db = floor.scnr_db(doppler, self.pfa)
+            wanted = self.wanted_pd(case, doppler)
+            floor_db, known_db = (floor.scnr_db(doppler, self.pfa, searched, wanted) for searched in (True, False))
             for label, options in variants.items():
-                results = [needed_scnr_db(partial(each, doppler), floor_db + 1) for each in options]
+                results = [needed_scnr_db(partial(each, doppler), floor_db + 1, wanted) for each in options]
                 best = int(np.argmin([scnr_db for scnr_db, _ in results]))
                 point = {"doppler": doppler, "detector": label}
                 scnr_db, interval_db = results[best]
                 needed.append(
                     point
                     | {"variant": best, "scnr_db": scnr_db, "interval_db": interval_db, "gap_db": scnr_db - floor_db}
-                    | {"floor_db": floor_db, "known_doppler_floor_db": floor.scnr_db(doppler, self.pfa, searched=False)}
+                    | {"floor_db": floor_db, "known_doppler_floor_db": known_db}
                 )
                 curves += [point | _point(options[best](doppler, db), scnr_db=db) for db in floor_db + self.offsets_db]
             if len(self.offsets_db):
@@ -124,29 +149,28 @@ class DetectionCurves(Benchmark):
         for doppler in self.scan:
             found = {label: max(each(doppler, self.scan_scnr_db) for each in variants[label]) for label in variants}
             for label, searched in FLOORS.items():
-                found[label] = [float(floor.pd(self.scan_scnr_db, doppler, self.pfa, searched))] * 3
+                found[label] = (float(floor.pd(self.scan_scnr_db, doppler, self.pfa, searched)),) * 3
             scan += [_point(result, doppler=doppler, detector=label) for label, result in found.items()]
-        rates = [{"detector": label, **pfa_row(tallies[f"{label}/0"], self.pfa)} for label in variants]
-        return {"needed_scnr": needed, "pfa": rates, "pd_scnr": curves, "pd_doppler": scan}
+        return {"needed_scnr": needed, "pd_scnr": curves, "pd_doppler": scan}
 
-    def _hard_zones(self) -> dict[str, np.ndarray]:
+    def hard_zones(self) -> dict[str, np.ndarray]:
         generator = torch.Generator().manual_seed(0)
         frames = {case.name: case.clutter.draw(case.radar, generator, 1, 400, 1)[0, :, 0] for case in self.cases}
         return {name: hard_channels(each).numpy() for name, each in frames.items()}
 
-    def _method(self) -> str:
-        thresholds = f"Thresholds give a measured Pfa of {self.pfa:g} in {self.pfa_trials:.3g} other trials per case."
+    def method(self) -> str:
+        thresholds = f"Thresholds give a measured Pfa of {self.pfa:g} in {self.pfa_trials:,.0f} other trials per case."
         if self.pfa_trials * self.pfa < LEAST_ALARMS:
             thresholds = (
                 f"Too few trials to measure a Pfa of {self.pfa:g}: that takes {LEAST_ALARMS / self.pfa:.0e}, and there "
-                f"were {self.pfa_trials:.3g}. Each detector keeps its own threshold."
+                f"were {self.pfa_trials:,.0f}. Each detector keeps its own threshold."
             )
         return (
             f"The SCNR at which a Swerling 0 target is found with PD 0.8, from {self.pd_trials:.0f} trials a point. "
             f"{thresholds} The gap is to the floor, a detector that knows the mean covariance and searches Doppler; "
             "in Gaussian clutter nothing can pass the same detector told the Doppler. "
-            "The gain is over the best other detector at each point. "
-            "Intervals are 95% and leave out the threshold's own error."
+            "Intervals are 95% and leave out the threshold's own error. "
+            "Cases I to IV are the IfCMD paper's clutters: still, moving, wide, and both moving and wide."
         )
 
 

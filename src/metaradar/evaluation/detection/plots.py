@@ -13,22 +13,26 @@ FLOOR = "floor"
 FLOORS = {FLOOR: True, "floor, Doppler known": False}
 
 
+def panel_grid(count: int) -> tuple[Figure, list[Axes]]:
+    columns = min(3, count)
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(2 + 3.4 * columns, 0.6 + 2.7 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    for axes in panels:
+        axes.grid(alpha=0.3)
+    return figure, panels
+
+
 def _panels(
     table: pd.DataFrame, by: list[str], x_label: str, y_label: str
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    groups = list(table.groupby(by, sort=False))
-    columns = min(3, len(groups))
-    rows = math.ceil(len(groups) / columns)
-    figure = Figure(figsize=(2 + 3.4 * columns, 0.6 + 2.7 * rows), layout="constrained")
+    groups = dict(list(table.groupby(by, sort=False)))
+    figure, panels = panel_grid(len(groups))
     figure.supxlabel(x_label)
     figure.supylabel(y_label)
-    panels = []
-    for index, (key, group) in enumerate(groups):
-        axes = figure.add_subplot(rows, columns, index + 1)
+    for axes, key in zip(panels, groups, strict=True):
         axes.set_title(", Doppler ".join(map(str, key)), fontsize="medium", parse_math=False)
-        axes.grid(alpha=0.3)
-        panels.append((axes, group))
-    return figure, panels
+    return figure, list(zip(panels, groups.values(), strict=True))
 
 
 def _lines(group: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, object]]]:
@@ -39,34 +43,42 @@ def _lines(group: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, object
         yield line, {"label": name, **style}
 
 
-def _with_legend(figure: Figure) -> Figure:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+def with_legend(figure: Figure, axes: Axes | None = None) -> Figure:
+    """Put the legend of `axes`, or of the first panel, beside the panels."""
+    figure.legend(*(axes or figure.axes[0]).get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure
 
 
-def _draw_pd(axes: Axes, group: pd.DataFrame, x: str) -> None:
+def draw_pd(axes: Axes, group: pd.DataFrame, x: str, thin: pd.DataFrame | None = None) -> None:
+    """PD with its interval for each detector. `thin` holds a second line for each, to compare with."""
     for line, style in _lines(group):
         axes.plot(line[x], line.pd, **style)  # type: ignore[arg-type]
         axes.fill_between(line[x], line.pd_low, line.pd_high, color=style["color"], alpha=0.2, linewidth=0)
+    for line, style in _lines(thin) if thin is not None else ():
+        axes.plot(line[x], line.pd, color=style["color"], linewidth=0.6)
     axes.set_ylim(-0.03, 1.03)
+
+
+def draw_hard_zone(axes: Axes, hard: np.ndarray) -> None:
+    """Shade the hard-to-detect channels, given in FFT order."""
+    channels, hard = np.fft.fftshift(np.fft.fftfreq(len(hard))), np.fft.fftshift(hard)
+    axes.fill_between(channels, 0, hard, step="mid", color="0.9", zorder=0, linewidth=0, label="hard zone")
 
 
 def plot_pd_against_scnr(table: pd.DataFrame) -> Figure:
     figure, panels = _panels(table, ["case", "doppler"], "SCNR per pulse (dB)", "Probability of detection")
     for axes, group in panels:
-        _draw_pd(axes, group, "scnr_db")
-    return _with_legend(figure)
+        draw_pd(axes, group, "scnr_db")
+    return with_legend(figure)
 
 
 def plot_pd_against_doppler(table: pd.DataFrame, hard_zones: Mapping[str, np.ndarray], scnr_db: float) -> Figure:
     """`hard_zones` holds each case's hard-to-detect channels, in FFT order."""
     figure, panels = _panels(table, ["case"], "Normalised Doppler", f"PD at an SCNR of {scnr_db:g} dB")
     for axes, group in panels:
-        _draw_pd(axes, group, "doppler")
-        hard = np.fft.fftshift(hard_zones[group.case.iloc[0]])
-        channels = np.fft.fftshift(np.fft.fftfreq(len(hard)))
-        axes.fill_between(channels, 0, hard, step="mid", color="0.9", zorder=0, linewidth=0, label="hard zone")
-    return _with_legend(figure)
+        draw_pd(axes, group, "doppler")
+        draw_hard_zone(axes, hard_zones[group.case.iloc[0]])
+    return with_legend(figure)
 
 
 def plot_gaps(table: pd.DataFrame) -> Figure:
@@ -74,8 +86,9 @@ def plot_gaps(table: pd.DataFrame) -> Figure:
     for axes, group in panels:
         for line, style in _lines(group):
             axes.errorbar(line.doppler, line.gap_db.replace(np.inf, np.nan), line.interval_db, **style)  # type: ignore[arg-type]
+        axes.locator_params("x", nbins=5)
         axes.axhline(0, color="black", linestyle="--", label=FLOOR)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def plot_false_alarms(table: pd.DataFrame) -> Figure:
@@ -86,7 +99,7 @@ def plot_false_alarms(table: pd.DataFrame) -> Figure:
             axes.errorbar(line.asked_pfa, line.ratio.replace(0, np.nan), errors, **style)  # type: ignore[arg-type]
         axes.axhspan(0.5, 2, color="0.9", zorder=0, label="0.5 to 2")
         axes.set(xscale="log", yscale="log", ylim=(min(0.1, group.ratio_high.min()), max(10, 2 * group.ratio.max())))
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def plot_traces(table: pd.DataFrame) -> Figure:
@@ -95,4 +108,4 @@ def plot_traces(table: pd.DataFrame) -> Figure:
     for axes, group in panels:
         for line, style in _lines(group):
             axes.plot(line.frame, line.rate, **style | {"marker": ""})  # type: ignore[arg-type]
-    return _with_legend(figure)
+    return with_legend(figure)

@@ -1,0 +1,99 @@
+"""Covariance estimates from reference samples, in double precision."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from metaradar.networks.spectra import inverse_factor
+
+# Windows that share the sum over their common references.
+GROUP = 8
+
+
+def _loaded(covariance: Tensor) -> Tensor:
+    """Load the diagonal, in place, just enough to be invertible. Silent references give NaN."""
+    diagonal = covariance.diagonal(dim1=-2, dim2=-1)
+    level = diagonal.real.mean(-1, keepdim=True)
+    diagonal += 1e-13 * level.where(level > 0, torch.nan)
+    return covariance
+
+
+def _mean_factors(samples: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Two matrices whose product is what `[..., some, pulses]` add to a covariance of `count` samples."""
+    samples = samples.to(torch.complex128)
+    conjugate = torch.view_as_real(samples.conj_physical()).mul_(1 / count)
+    return samples.mT, torch.view_as_complex(conjugate)
+
+
+def inverse(covariance: Tensor) -> Tensor:
+    """NaN for a matrix that is not positive definite."""
+    factor, failed = torch.linalg.cholesky_ex(covariance)
+    factor.diagonal(dim1=-2, dim2=-1).masked_fill_(failed[..., None] != 0, torch.nan)
+    return torch.cholesky_inverse(factor)
+
+
+def sample_covariance(samples: Tensor) -> Tensor:
+    """Of `[..., count, pulses]`."""
+    return _loaded(torch.matmul(*_mean_factors(samples, samples.shape[-2])))
+
+
+def sliding_covariance(samples: Tensor, index: Tensor) -> Tensor:
+    """`sample_covariance(samples[:, index])`, faster because adjacent rows of `index` list mostly the same samples."""
+    windows, count = index.shape
+    group = min(GROUP, windows)
+    padded = torch.arange(math.ceil(windows / group) * group, device=index.device).clamp(max=windows - 1)
+    index = index[padded].view(-1, group, count)
+    local = (index - index.amin((1, 2), keepdim=True)).flatten(1)
+    uses = local.new_zeros(len(local), int(local.max()) + 1).scatter_add_(1, local, torch.ones_like(local))
+    own = (uses.gather(1, local) < group).view_as(index)
+    index, shared = index.gather(2, own.byte().argsort(stable=True)), count - int(own.sum(2).max())
+    common, rest = (
+        torch.matmul(*_mean_factors(samples[:, part], count)) for part in (index[:, :1, :shared], index[..., shared:])
+    )
+    return _loaded(rest.add_(common).flatten(1, 2)[:, :windows])
+
+
+def tyler_covariance(samples: Tensor, tolerance: float = 3e-2, iterations: int = 200) -> Tensor:
+    """Tyler's fixed-point estimate from `[..., count, pulses]`, scaled to a trace of `pulses`.
+
+    It weighs the samples so that each has the same leverage, `pulses / count`.
+
+    Args:
+        tolerance: A matrix is final once no sample's leverage is further from that than this part.
+    """
+    *batch, count, pulses = samples.shape
+    samples, even = samples.reshape(-1, count, pulses).to(torch.complex128, copy=True).contiguous(), pulses / count
+    _scale_rows(samples, row_products(samples, samples).rsqrt().nan_to_num(posinf=0))
+    # Whitened samples are well conditioned enough for single precision, if each step whitens them again.
+    white = samples @ inverse_factor(sample_covariance(samples) * count).mT
+    white = white.to(torch.complex64 if tolerance > 1e-4 else torch.complex128)
+    weights, active = white.real.new_ones(len(white), count), torch.arange(len(white), device=white.device)
+    for _ in range(iterations):
+        leverage = row_products(white, white)
+        live = leverage > 0
+        # Alone, a sample's power would scale its leverage's odds exactly; a shorter stride allows for the others.
+        error = (leverage.logit(1e-3) - math.log(even / (1 - even))) * live
+        error = ((error - error.sum(1, keepdim=True) / live.sum(1, keepdim=True)) * live).nan_to_num(0)
+        step = (-0.45 * error).exp()
+        weights[active] *= step
+        moving = error.abs().amax(1) > tolerance / (1 - even)
+        if not moving.all():
+            active, white, step = active[moving], white[moving], step[moving]
+        if not len(active):
+            break
+        _scale_rows(white, step)
+        white = white @ inverse_factor(white.mH @ white).mH
+    covariance = sample_covariance(_scale_rows(samples, weights))
+    trace = covariance.diagonal(dim1=1, dim2=2).real.sum(1)
+    return covariance.mul_(pulses / trace[:, None, None]).view(*batch, pulses, pulses)
+
+
+def _scale_rows(samples: Tensor, factors: Tensor) -> Tensor:
+    torch.view_as_real(samples).flatten(-2).mul_(factors[..., None])
+    return samples
+
+
+def row_products(left: Tensor, right: Tensor) -> Tensor:
+    """The real part of each row's inner product."""
+    return torch.linalg.vecdot(torch.view_as_real(left).flatten(-2), torch.view_as_real(right).flatten(-2))  # type: ignore[no-any-return]
