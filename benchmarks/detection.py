@@ -13,7 +13,8 @@ import torch
 from mmwave.dsp import ca_
 from pyriemann.geometry.covariance import covariance_mest
 from pytorch_metric_learning.losses import SupConLoss
-from timing import Row, python_seconds, row, seconds, show
+from timing import Row, python_seconds, row, seconds, show, side_by_side
+from torch import nn
 
 from metaradar import load_detector, open_recording
 from metaradar.data.paper import PaperData
@@ -67,13 +68,13 @@ def rank_agreement(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def detector_rows() -> Iterator[Row]:
     same_filters = load_detector("ca_cfar", oversampling=1)
+    detectors = {"ca_cfar, the peer's 32 filters": same_filters} | {n: load_detector(n) for n in ("ca_cfar", "default")}
     for frames, cells in ((100, 240), (1000, 240), (100, 2400), (1000, 2400)):
         iq = clutter(frames, cells)
         assert rank_agreement(same_filters.detect(iq[:9]).statistic[:, 18:-18], peer_cfar(iq[:9])[:, 18:-18]) > 0.999
-        peer_s = seconds(partial(peer_cfar, iq), 3)
-        detectors = {"ca_cfar, the peer's 32 filters": same_filters, "ca_cfar": load_detector("ca_cfar")}
-        for name, detector in (detectors | {"default": load_detector()}).items():
-            ours_s = seconds(partial(detector.detect, iq), 3)
+        works = [partial(peer_cfar, iq), *(partial(detector.detect, iq) for detector in detectors.values())]
+        peer_s, *times = side_by_side(*works, repeats=3)
+        for name, ours_s in zip(detectors, times, strict=True):
             yield row(f"{name}, {cells} cells x {frames}", ours_s, peer_s, f"{frames * cells / ours_s:,.0f} cells/s")
     stream = load_detector().stream()
     stream.push(iq[:26])
@@ -95,8 +96,18 @@ def adaptive_rows() -> Iterator[Row]:
         peer = partial(peer_adaptive, iq[0], name == "anmf")
         agreement = rank_agreement(detector.detect(iq).statistic[0, 34:-34], peer())
         assert agreement > 0.9
-        times = seconds(partial(detector.detect, iq), 5) / cells, seconds(peer, 5) / (cells - 68)
+        times = np.divide(side_by_side(partial(detector.detect, iq), peer), (cells, cells - 68))
         yield row(f"{name}, per cell of {cells}", *times, f"rank correlation {agreement:.3f}")
+
+
+def convolutional(extractor: nn.Sequential) -> nn.Module:
+    """The same weights in the paper's own layers, for features `[samples, channels, 3, 2]`."""
+    point, square, width = extractor[0].point, extractor[0].square, extractor[0].square.out_features
+    first, second = nn.Conv2d(point.in_features, width, 1), nn.Conv2d(width, width, 2)
+    first.load_state_dict({"weight": point.weight[..., None, None], "bias": point.bias})
+    second.load_state_dict({"weight": square.weight.view(width, 2, 2, width).permute(0, 3, 1, 2), "bias": square.bias})
+    pooling = nn.AvgPool2d(2, ceil_mode=True)
+    return nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), pooling, nn.Flatten(), *extractor[1:])
 
 
 def training_rows() -> Iterator[Row]:
@@ -107,17 +118,26 @@ def training_rows() -> Iterator[Row]:
         loss.backward()
         return loss.item()
 
-    def peer() -> float:
-        episodes, loss = data.batch_at("train", 0), 0
+    def peer(extractor: nn.Module, axes: tuple[int, ...]) -> float:
+        """The plain loop. It is given our episodes."""
+        episodes, total = data.batch_at("train", 0), 0
+
+        def loss(episode: tuple[torch.Tensor, torch.Tensor], learner: nn.Module) -> torch.Tensor:
+            return supcon(learner(episode[0].permute(axes)), episode[1])
+
         for *frames, generator in zip(episodes.support, episodes.query, spawn(episodes.generator, 10), strict=True):
             support, query = (make_episode(network, each, network.scale(frames[0]), generator) for each in frames)
-            learner = adapt(network.extractor, lambda net, s=support: supcon(net(s[0]), s[1]), 0.01)
-            loss = loss + supcon(learner(query[0]), query[1]) / len(episodes.support)
-        loss.backward()
-        return loss.item()
+            total = total + loss(query, adapt(extractor, partial(loss, support), 0.01)) / len(episodes.support)
+        total.backward()
+        return total.item()
 
-    assert abs(ours() - peer()) < 1e-3
-    yield row("one meta-step of IfCMD", seconds(ours), seconds(peer))
+    peers = {
+        "the paper's layers": partial(peer, convolutional(network.extractor), (0, 3, 1, 2)),
+        "given our layers too": partial(peer, network.extractor, (0, 1, 2, 3)),
+    }
+    for name, each in peers.items():
+        assert abs(ours() - each()) < 1e-3
+        yield row("one meta-step of IfCMD", *side_by_side(ours, each), f"peer: {name}")
 
 
 def simulation_rows() -> Iterator[Row]:
@@ -130,7 +150,7 @@ def simulation_rows() -> Iterator[Row]:
 
     for count in (1000, 500_000):
         assert abs(clutter(1, count).var() / peer(count).var() - 1) < 0.15
-        yield row(f"clutter, {count} frames", seconds(partial(clutter, 1, count)), seconds(partial(peer, count)))
+        yield row(f"clutter, {count} frames", *side_by_side(partial(clutter, 1, count), partial(peer, count)))
 
 
 def command_rows() -> Iterator[Row]:

@@ -22,6 +22,11 @@ def seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def side_by_side(*works: Callable[[], object], repeats: int = 5) -> list[float]:
+    """The best time of each. They take turns, so that a busy moment on the machine slows them alike."""
+    return np.min([[seconds(work, 2) for work in works] for _ in range(repeats)], 0).tolist()
+
+
 def python_seconds(*arguments: str, repeats: int = 1) -> float:
     """The time of a Python process, from start to exit."""
     return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True), repeats)

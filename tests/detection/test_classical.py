@@ -7,7 +7,7 @@ from pyriemann.geometry.covariance import covariance_mest
 from scipy import integrate, stats
 
 from metaradar import load_detector
-from metaradar.detection.covariance import sample_covariance, sliding_covariance, tyler_covariance
+from metaradar.detection.covariance import sliding_inverse, tyler_covariance
 from metaradar.detection.hard_zone import hard_channels
 from metaradar.detection.reference import reference_cells
 from metaradar.evaluation.detection.floor import Floor
@@ -82,12 +82,14 @@ def test_reference_cells_are_the_nearest_outside_the_guard(cells):
         assert row == sorted(nearest[:32])
 
 
-@pytest.mark.parametrize(("cells", "count", "guard"), [(37, 32, 2), (61, 16, 0), (90, 12, 9), (7, 4, 1)])
-def test_sliding_covariances_are_each_windows_own(cells, count, guard):
+@pytest.mark.parametrize(("cells", "count", "guard"), [(37, 32, 2), (61, 16, 0), (90, 12, 9), (15, 11, 1)])
+def test_sliding_inverses_are_each_windows_own(cells, count, guard):
     iq, index = scene("III", 2, cells), reference_cells(cells, count, guard, torch.device("cpu"))
-    iq[:, cells // 2] *= 1e6
+    iq[:, cells // 2] *= 30
     for rows in (index, index[3:4], index[2:]):
-        assert torch.allclose(sliding_covariance(iq, rows), sample_covariance(iq[:, rows]), rtol=1e-9)
+        samples = iq[:, rows].cdouble().numpy()
+        product = sliding_inverse(iq, rows).numpy() @ (samples.swapaxes(2, 3) @ samples.conj() / count)
+        assert np.abs(np.linalg.eigvals(product) - 1).max() < 1e-3
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -138,7 +138,6 @@ def test_steadily_spiky_clutter_keeps_its_models_and_its_pfa():
     iq = draw(named_clutter("IV", texture=Texture(1)), 200, 80)
     stream = load_detector(pfa=1e-2).stream()
     assert 0.5e-2 < stream.push(iq).detected[25:].float().mean() < 2e-2
-    assert stream.monitor.spiky.float().mean() > 0.9
     assert (stream.monitor.frames > 20).float().mean() > 0.5
 
 

@@ -12,7 +12,7 @@ from metaradar.detection.covariance import (
     inverse,
     row_products,
     sample_covariance,
-    sliding_covariance,
+    sliding_inverse,
     tyler_covariance,
 )
 from metaradar.detection.reference import ReferenceDetector
@@ -75,7 +75,7 @@ class Glrt(MatchedFilter):
         return inverse(sample_covariance(reference))
 
     def fit_indexed(self, samples: Tensor, index: Tensor) -> Fitted:
-        return self._with_gain(inverse(sliding_covariance(samples, index)), index.shape[1])
+        return self._with_gain(sliding_inverse(samples, index), index.shape[1])
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / (count + rest)

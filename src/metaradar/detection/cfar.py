@@ -14,7 +14,8 @@ from scipy import special
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from metaradar.detection.reference import ReferenceDetector
+from metaradar.detection.base import largest
+from metaradar.detection.reference import Peaks, ReferenceDetector
 from metaradar.errors import InputError
 from metaradar.simulation.radar import power, steering
 
@@ -41,6 +42,8 @@ class Cfar(ReferenceDetector):
         average: `ca` (mean), `go` or `so` (greater or smaller of the two halves' means), or `os` (upper quartile).
         canceller: Order of the pulse canceller in front of the filters.
     """
+
+    PIECE_SAMPLES = 2**16
 
     def __init__(
         self, average: str = "ca", window: str = "chebwin:70", canceller: int = 0, oversampling: int = 2, **options: Any
@@ -74,7 +77,7 @@ class Cfar(ReferenceDetector):
             self._windows[pulses] = (shifts * taper(self.window, length).to(self.device)).to(torch.complex64)
         frames = frames.diff(self.canceller) if self.canceller else frames
         spectra = torch.fft.fft(frames[..., None, :] * self._windows[pulses], pulses)
-        return power(spectra.flatten(-2) if self.doppler is None else spectra[..., 0])
+        return power(spectra.flatten(-2) if self.doppler is None else spectra[..., 0], overwrite=True)
 
     def fit(self, reference: Tensor) -> Tensor:
         return self._level(self.spectra(reference))[..., None, :]
@@ -82,11 +85,12 @@ class Cfar(ReferenceDetector):
     def ratios(self, fitted: Tensor, frames: Tensor) -> Tensor:
         return self.spectra(frames) / fitted
 
-    def indexed_ratios(self, samples: Tensor, index: Tensor) -> Tensor:
-        spectra = self.spectra(samples.transpose(0, 1))
-        rows, count = spectra.flatten(1), index.shape[1]
-        level = embedding_bag(index, rows, mode="sum").div_(count) if self.average == "ca" else self._level(rows[index])
-        return spectra[-len(index) :].div_(level.view(-1, *spectra.shape[1:])).transpose(0, 1)
+    def indexed_peaks(self, samples: Tensor, index: Tensor) -> Peaks:
+        spectra = self.spectra(samples.transpose(0, 1).contiguous())
+        rows, count, summed = spectra.flatten(1), index.shape[1], self.average == "ca"
+        level = embedding_bag(index, rows, mode="sum") if summed else self._level(rows[index])
+        ratio, doppler = largest(spectra[-len(index) :].div_(level.view(-1, *spectra.shape[1:])))
+        return ratio.T * (count if summed else 1), doppler.T
 
     def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
         if self.average == "ca":

@@ -14,7 +14,7 @@ LINE_POWER = 4.5
 MEMORY_FRAMES = 60
 ALONG_RANGE = 9
 # Clutter is spiky where a zone's level jumps from frame to frame with this many times the Gaussian variance.
-SPIKY = 2.0
+SPIKY = 2.5
 
 
 def zone_weights(model: CellModel) -> tuple[Tensor, Tensor]:
@@ -40,10 +40,6 @@ class ChangeMonitor:
         self.freedom, self.baseline, self.jumps, self.total = torch.zeros(4, cells, 2, device=device)
         self.history, self.frames = torch.zeros(2, cells, 1, device=device)
         self.spikiness = torch.ones_like(self.jumps)
-
-    @property
-    def spiky(self) -> Tensor:
-        return (self.spikiness > 1).any(1)
 
     def restart(self, cells: Tensor, filters: Filters, history: Tensor) -> None:
         """Take these cells' new models, and the history that they came from, as the baseline."""

@@ -37,7 +37,7 @@ class ClutterMap(ReferenceDetector):
         spectrum = (
             power(torch.fft.fft(frames, 2 * frames.shape[-1])) if self.doppler is None else frames.real[..., :1] ** 0
         )
-        return evidence[..., None] * (spectrum / spectrum.amax(-1, keepdim=True))
+        return evidence.float()[..., None] * (spectrum / spectrum.amax(-1, keepdim=True))
 
     def overlap(self, pulses: int) -> float:
         return 1.0

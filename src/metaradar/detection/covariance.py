@@ -7,23 +7,8 @@ from torch import Tensor
 
 from metaradar.networks.spectra import inverse_factor
 
-# Windows that share the sum over their common references.
-GROUP = 8
-
-
-def _loaded(covariance: Tensor) -> Tensor:
-    """Load the diagonal, in place, just enough to be invertible. Silent references give NaN."""
-    diagonal = covariance.diagonal(dim1=-2, dim2=-1)
-    level = diagonal.real.mean(-1, keepdim=True)
-    diagonal += 1e-13 * level.where(level > 0, torch.nan)
-    return covariance
-
-
-def _mean_factors(samples: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Two matrices whose product is what `[..., some, pulses]` add to a covariance of `count` samples."""
-    samples = samples.to(torch.complex128)
-    conjugate = torch.view_as_real(samples.conj_physical()).mul_(1 / count)
-    return samples.mT, torch.view_as_complex(conjugate)
+# Adjacent windows that share one factorisation.
+GROUP = 4
 
 
 def inverse(covariance: Tensor) -> Tensor:
@@ -33,25 +18,38 @@ def inverse(covariance: Tensor) -> Tensor:
     return torch.cholesky_inverse(factor)
 
 
+def scatter(samples: Tensor) -> Tensor:
+    """The sum of outer products of `[..., count, pulses]`, loaded just enough to be invertible."""
+    samples = samples.to(torch.complex128)
+    total = (samples.mH @ samples).mT
+    diagonal = total.diagonal(dim1=-2, dim2=-1)
+    diagonal += 1e-13 * diagonal.real.mean(-1, keepdim=True)
+    return total
+
+
 def sample_covariance(samples: Tensor) -> Tensor:
-    """Of `[..., count, pulses]`."""
-    return _loaded(torch.matmul(*_mean_factors(samples, samples.shape[-2])))
+    return scatter(samples) * (1 / samples.shape[-2])
 
 
-def sliding_covariance(samples: Tensor, index: Tensor) -> Tensor:
-    """`sample_covariance(samples[:, index])`, faster because adjacent rows of `index` list mostly the same samples."""
+def sliding_inverse(samples: Tensor, index: Tensor) -> Tensor:
+    """`inverse(sample_covariance(samples[:, index]))`, where adjacent rows of `index` differ in two samples at most.
+
+    A group of windows inverts the sum over its common samples once. Woodbury's identity adds each window's others.
+    """
     windows, count = index.shape
-    group = min(GROUP, windows)
+    group = min(GROUP, windows, max(0, count - samples.shape[-1]) // 4 + 1)
     padded = torch.arange(math.ceil(windows / group) * group, device=index.device).clamp(max=windows - 1)
-    index = index[padded].view(-1, group, count)
+    index, shared = index[padded].view(-1, group, count), count - 2 * (group - 1)
     local = (index - index.amin((1, 2), keepdim=True)).flatten(1)
     uses = local.new_zeros(len(local), int(local.max()) + 1).scatter_add_(1, local, torch.ones_like(local))
-    own = (uses.gather(1, local) < group).view_as(index)
-    index, shared = index.gather(2, own.byte().argsort(stable=True)), count - int(own.sum(2).max())
-    common, rest = (
-        torch.matmul(*_mean_factors(samples[:, part], count)) for part in (index[:, :1, :shared], index[..., shared:])
-    )
-    return _loaded(rest.add_(common).flatten(1, 2)[:, :windows])
+    index = index.gather(2, (uses.gather(1, local) < group).view_as(index).byte().argsort(stable=True))
+
+    common = inverse(sample_covariance(samples[:, index[:, 0, :shared]])).mul_(count / shared)
+    own = samples[:, index[..., shared:]].to(common.dtype).conj_physical_().mul_(count**-0.5)
+    weighted = (own.flatten(2, 3) @ common).view_as(own)
+    gram = weighted @ own.mH + torch.eye(count - shared, device=own.device)
+    update = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(gram).L, weighted, upper=False)
+    return (update.mH @ update).neg_().add_(common[:, :, None]).flatten(1, 2)[:, :windows]
 
 
 def tyler_covariance(samples: Tensor, tolerance: float = 3e-2, iterations: int = 200) -> Tensor:
@@ -66,7 +64,7 @@ def tyler_covariance(samples: Tensor, tolerance: float = 3e-2, iterations: int =
     samples, even = samples.reshape(-1, count, pulses).to(torch.complex128, copy=True).contiguous(), pulses / count
     _scale_rows(samples, row_products(samples, samples).rsqrt().nan_to_num(posinf=0))
     # Whitened samples are well conditioned enough for single precision, if each step whitens them again.
-    white = samples @ inverse_factor(sample_covariance(samples) * count).mT
+    white = samples @ inverse_factor(scatter(samples)).mT
     white = white.to(torch.complex64 if tolerance > 1e-4 else torch.complex128)
     weights, active = white.real.new_ones(len(white), count), torch.arange(len(white), device=white.device)
     for _ in range(iterations):
@@ -84,9 +82,9 @@ def tyler_covariance(samples: Tensor, tolerance: float = 3e-2, iterations: int =
             break
         _scale_rows(white, step)
         white = white @ inverse_factor(white.mH @ white).mH
-    covariance = sample_covariance(_scale_rows(samples, weights))
+    covariance = scatter(_scale_rows(samples, weights))
     trace = covariance.diagonal(dim1=1, dim2=2).real.sum(1)
-    return covariance.mul_(pulses / trace[:, None, None]).view(*batch, pulses, pulses)
+    return covariance.mul_(pulses / trace[:, None, None]).reshape(*batch, pulses, pulses)
 
 
 def _scale_rows(samples: Tensor, factors: Tensor) -> Tensor:

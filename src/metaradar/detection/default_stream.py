@@ -152,7 +152,7 @@ class DefaultStream(Stream):
             self.unsettled_until[wide] = frame + UNSETTLED_FRAMES
         if self.filters is not None and self.settings.correct and not opening:
             unsteady = (self.filters.model.swing.amax(1) > UNSTEADY_SWING) | (self.restless_until > frame)
-            self.correction.update(statistic, unsteady | self.monitor.spiky, self.served, frame)
+            self.correction.update(statistic, unsteady, self.served, frame)
         self.history.append(frames)
         while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
             del self.history[0]

@@ -18,6 +18,8 @@ from metaradar.simulation.radar import doppler_grid
 from metaradar.simulation.trials import Trials, middle_cells
 
 MAX_SUPPORT_FRAMES = 1024
+# The largest ratio of each test, and the index of its Doppler.
+Peaks = tuple[Tensor, Tensor]
 
 
 def reference_cells(cells: int, count: int, guard: int, device: torch.device) -> Tensor:
@@ -39,6 +41,9 @@ class ReferenceDetector(Detector):
         oversampling: Dopplers searched per Doppler bin.
         doppler: Test only this normalised Doppler.
     """
+
+    # Samples judged at once on a CPU.
+    PIECE_SAMPLES = 2**18
 
     def __init__(
         self,
@@ -68,7 +73,7 @@ class ReferenceDetector(Detector):
 
     @abstractmethod
     def ratios(self, fitted: Any, frames: Tensor) -> Tensor:
-        """`[..., tests, dopplers]` for frames `[..., tests, pulses]`; NaN where the references are silent."""
+        """Float32 `[..., tests, dopplers]` for frames `[..., tests, pulses]`; NaN where the references are silent."""
 
     @abstractmethod
     def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
@@ -87,19 +92,22 @@ class ReferenceDetector(Detector):
         """`fit` for each row of `index`, which lists rows of `samples` `[batch, rows, pulses]`."""
         return self.fit(samples[:, index])
 
-    def indexed_ratios(self, samples: Tensor, index: Tensor) -> Tensor:
+    def indexed_peaks(self, samples: Tensor, index: Tensor) -> Peaks:
         """Test the last `len(index)` rows of `[batch, rows, pulses]` against the rows that `index` lists for each."""
         tested, (rows, count) = samples[:, -len(index) :, None], index.shape
         step = batch_size(self.device, 2**18 // (count * samples.shape[2]))
         row_step = math.ceil(rows / math.ceil(rows / step))
         batch_step = step // row_step
 
-        def piece(first: tuple[int, int]) -> Tensor:
+        def piece(first: tuple[int, int]) -> Peaks:
             batch, some = slice(first[0], first[0] + batch_step), slice(first[1], first[1] + row_step)
-            return self.ratios(self.fit_indexed(samples[batch], index[some]), tested[batch, some]).flatten(0, 2)
+            return largest(
+                self.ratios(self.fit_indexed(samples[batch], index[some]), tested[batch, some]).flatten(0, 2)
+            )
 
         firsts = product(range(0, len(samples), batch_step), range(0, rows, row_step))
-        return torch.cat(list(each_piece(piece, firsts, self.device))).unflatten(0, (-1, rows))
+        ratio, doppler = (torch.cat(each) for each in zip(*each_piece(piece, firsts, self.device), strict=True))
+        return ratio.view(-1, rows), doppler.view(-1, rows)
 
     def statistic(self, ratio: Tensor, count: int, pulses: int) -> Tensor:
         """From the largest ratio over the Dopplers."""
@@ -107,7 +115,7 @@ class ReferenceDetector(Detector):
             self._curves[count, pulses] = searched_statistic(
                 lambda ratio: self.evidence(ratio, count, pulses), len(self.dopplers(pulses)), self.overlap(pulses)
             )
-        return self._curves[count, pulses](ratio.float().nan_to_num(0, posinf=0).clamp_(min=1e-30).log_())
+        return self._curves[count, pulses](ratio.nan_to_num(0, posinf=0).clamp_(min=1e-30).log_())
 
     def wanted_references(self, pulses: int) -> int:
         least, usual = self.reference_counts(pulses)
@@ -159,29 +167,34 @@ class ReferenceStream(Stream):
 
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
         _, cells, pulses = block.shape
-        step = batch_size(self.device, 2**17 // (cells * pulses))
-        series = block if self.past is None else torch.cat([self.past, block])
-        earlier = len(series) - len(block)
-
-        def piece(first: int) -> tuple[Tensor, Tensor]:
-            frames = block[first : first + step]
-            if self.support is not None:
-                ratios = self.detector.ratios(self._fitted_support, frames.transpose(0, 1)).transpose(0, 1)
-            elif self.past is None:
-                ratios = self.detector.indexed_ratios(frames, self.index)
-            else:
-                recent = series[earlier + first - self.count : earlier + first + step]
-                index = torch.arange(len(recent) - 1, device=self.device).unfold(0, self.count, 1)
-                ratios = self.detector.indexed_ratios(recent.transpose(0, 1), index).transpose(0, 1)
-            return largest(ratios.float())
-
-        unjudged = 0 if self.past is None else self.count - earlier
-        if peaks := [piece(first) for first in range(unjudged, len(block), step)]:
-            ratio, index = (torch.cat(each) for each in zip(*peaks, strict=True))
-            statistic[unjudged:] = self.detector.statistic(ratio, self.count, pulses)
-            doppler[unjudged:] = self.detector.dopplers(pulses).float().take(index)
+        size = batch_size(self.device, self.detector.PIECE_SAMPLES // pulses)
+        series, unjudged = block, 0
         if self.past is not None:
+            series, unjudged = torch.cat([self.past, block]), self.count - len(self.past)
             self.past = series[-self.count :].clone()
+        if len(block) <= unjudged:
+            return
+        # Earlier frames are read again by every piece, so a piece then takes many frames of few cells.
+        step = max(1, size // cells) if self.past is None else max(4 * self.count, size // cells)
+        width = cells if self.past is None else max(1, size // step)
+        ratio = torch.empty_like(statistic[unjudged:])
+        index = torch.empty_like(ratio, dtype=torch.long)
+        for first, cell in product(range(0, len(ratio), step), range(0, cells, width)):
+            at = slice(first, first + step), slice(cell, cell + width)
+            ratio[at], index[at] = self._peaks(series[first : first + step + len(series) - len(ratio), at[1]])
+        statistic[unjudged:] = self.detector.statistic(ratio, self.count, pulses)
+        doppler[unjudged:] = self.detector.dopplers(pulses).float().take(index)
+
+    def _peaks(self, frames: Tensor) -> Peaks:
+        """For `[frames, cells, pulses]`, less the first `count` frames if those are the references."""
+        if self.support is not None:
+            ratio, index = largest(self.detector.ratios(self._fitted_support, frames.transpose(0, 1)))
+        elif self.past is None:
+            return self.detector.indexed_peaks(frames, self.index)
+        else:
+            windows = torch.arange(len(frames) - 1, device=self.device).unfold(0, self.count, 1)
+            ratio, index = self.detector.indexed_peaks(frames.transpose(0, 1), windows)
+        return ratio.T, index.T
 
     @cached_property
     def _fitted_support(self) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from metaradar.errors import InputError
 from metaradar.networks.maml import adapt
@@ -25,9 +26,13 @@ class Encoder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """`[..., 3, 2, channels]` to `[..., width]`."""
-        plane = self.point(features).relu().flatten(-3)
-        quarter = plane.shape[-1] // 3
-        return self.square(torch.stack([plane[..., :-quarter], plane[..., quarter:]])).relu().mean(0)  # type: ignore[no-any-return]
+        left, middle, right = self.point(features).relu().flatten(-2).unbind(-2)
+        first, second = self.square.weight.chunk(2, 1)
+        squares = [
+            linear(low, first, self.square.bias).add_(linear(high, second)).relu_()
+            for low, high in ((left, middle), (middle, right))
+        ]
+        return (squares[0] + squares[1]) / 2
 
 
 class IfcmdNetwork(nn.Module):

@@ -42,9 +42,10 @@ def doppler_grid(count: int, device: torch.device | None = None) -> Tensor:
     return torch.fft.fftfreq(count, dtype=torch.float64, device=device)
 
 
-def power(samples: Tensor) -> Tensor:
-    """Squared magnitude of complex samples, without `abs`'s square root."""
-    squares = torch.view_as_real(samples.resolve_conj()).square()
+def power(samples: Tensor, overwrite: bool = False) -> Tensor:
+    """Squared magnitude of complex samples, without `abs`'s square root. It is faster if it may `overwrite` them."""
+    parts = torch.view_as_real(samples.resolve_conj())
+    squares = parts.square_() if overwrite else parts.square()
     return squares[..., 0] + squares[..., 1]
 
 
