@@ -51,13 +51,10 @@ def test_a_built_in_reader_takes_its_settings(tmp_path, capsys):
     assert "2 x 16 cells x 8 pulses" in capsys.readouterr().out
 
 
-def test_a_cube_in_matlabs_usual_order_is_questioned_until_its_axes_are_named(cli, capsys):
+def test_a_cube_in_matlabs_usual_order_is_refused_until_its_axes_are_named(cli, capsys):
     amplitudes = np.random.default_rng(0).normal(size=(20, 1, 10, 2)) @ [1, 1j]
     savemat("cube.mat", {"cube": amplitudes * np.exp(0.1j * np.arange(16))[:, None], "prf": 800})
-    cli("inspect", "cube.mat")
-    printed = capsys.readouterr().out
-    assert "assumed to be in that order" in printed
-    assert "read as cells looks like pulses" in printed
+    assert "its cells look like slow time" in cli.error("inspect", "cube.mat")
     cli("inspect", "cube.mat", "axes=[cells,pulses,frames]")
     printed = capsys.readouterr().out
     assert "axes=" not in printed

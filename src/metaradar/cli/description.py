@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from metaradar.readers.health import likelier_pulse_axis
 from metaradar.readers.recording import Recording
 
-_CHECKED_SAMPLES = 2**16
+_ASSUMED = "assumed to be in that order; if not, name them, as in axes=[cells,pulses,frames]"
 
 
 def describe(recording: Recording) -> dict[str, str]:
@@ -22,7 +21,7 @@ def describe(recording: Recording) -> dict[str, str]:
     return {
         "File": str(recording.path),
         "Read": f"{recording.name}: {stored} ({layout.samples.dtype.name})",
-        **_doubts_about_axes(recording),
+        **({"Axes": _ASSUMED} if recording.axes_assumed else {}),
         "Frames": f"{frames} x {cells} cells x {pulses} pulses" + (f"; {spare} pulses left over" if spare else ""),
         "PRF": f"{recording.prf_hz:g} Hz" if recording.prf_hz else "unknown; set prf_hz",
         "Wavelength": f"{recording.wavelength_m:.4g} m" if recording.wavelength_m else "unknown; set wavelength_m",
@@ -31,15 +30,6 @@ def describe(recording: Recording) -> dict[str, str]:
         "Time": _time_span(recording),
         "Correction": str(recording.correction),
     }
-
-
-def _doubts_about_axes(recording: Recording) -> dict[str, str]:
-    doubts = {}
-    if recording.axes_assumed:
-        doubts["Axes"] = "assumed to be in that order; if not, name them, as in axes=[cells,pulses,frames]"
-    if axis := likelier_pulse_axis(recording.read(0, 1 + recording.frames_holding(_CHECKED_SAMPLES))):
-        doubts["Warning"] = f"what was read as {axis} looks like pulses (slow time), and the pulses do not; check axes="
-    return doubts
 
 
 def _time_span(recording: Recording) -> str:

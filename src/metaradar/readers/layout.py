@@ -99,7 +99,7 @@ def _only_reading(label: str, samples: Stored, pulses: int | None) -> list[str]:
     if not readings:
         raise InputError(f"{label}: name each axis, or give an index to take, as in axes=[frames,0,cells,pulses]")
     options = ", ".join(f"axes=[{','.join(reading)}]" for reading in readings[:6])
-    raise InputError(f"{label}; say which axis is which with one of {options}")
+    raise InputError(f"{label}; say which axis is which (cells are fast time, pulses slow) with one of {options}")
 
 
 def _named_axes(label: str, samples: Stored, axes: str | Sequence[str | int]) -> tuple[str | int, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from metaradar.errors import InputError
 from metaradar.readers.formats import read_any
+from metaradar.readers.health import likelier_pulse_axis
 from metaradar.readers.layout import Layout, find_layout
 from metaradar.readers.receiver import Correction, estimate_image, estimate_offset
 from metaradar.readers.source import Reader, Variable
@@ -20,6 +21,7 @@ BLOCK_SAMPLES = 2**20
 _CORRECTIONS = ("auto", "always", "none")
 _OPENING_FRAMES = 25  # Detectors are still learning here, so a target that enters later cannot pass for an offset.
 _IMBALANCE_SAMPLES = 2**15
+_AXES_SAMPLES = 2**16
 _MOST_OPENING_SAMPLES = 2**22
 
 
@@ -133,6 +135,11 @@ def open_recording(
     opening = recording.read(0, min(opening_frames, recording.frames_holding(_MOST_OPENING_SAMPLES)))
     if "iq" in layout.axes:
         _check_is_signal(path, opening)
+    if recording.axes_assumed and (axis := likelier_pulse_axis(opening[: 1 + recording.frames_holding(_AXES_SAMPLES)])):
+        raise InputError(
+            f"{path} has shape {list(layout.samples.shape)}; read as [frames,cells,pulses], its {axis} look like slow "
+            "time and its pulses do not: say which axis is which, as in axes=[cells,pulses,frames]"
+        )
     if isinstance(correction, Correction):
         return replace(recording, correction=correction)
     if correction == "none" or (correction == "auto" and not source.analogue_iq):
