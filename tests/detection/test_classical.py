@@ -9,7 +9,7 @@ from scipy import integrate, stats
 from metaradar import load_detector
 from metaradar.detection.covariance import sliding_inverse, tyler_covariance
 from metaradar.detection.hard_zone import hard_channels
-from metaradar.detection.reference import reference_cells
+from metaradar.detection.reference_stream import reference_cells
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms
 from metaradar.evaluation.section import Context

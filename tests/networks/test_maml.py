@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch.func import functional_call, grad
@@ -53,3 +56,13 @@ def test_an_episode_is_33_way_25_shot_with_each_target_in_its_bin():
     assert labels.bincount().tolist() == [25] * 33
     complete = features[labels < 32, 1, :, :32].square().sum(1)
     assert torch.equal(complete.argmax(1), labels[labels < 32])
+
+
+def test_the_first_step_on_two_threads_prints_nothing_and_leaves_stderr_alone():
+    program = """
+import sys, torch, metaradar
+torch.set_num_threads(2)
+metaradar.load_detector("ifcmd", pfa=1e-2, draws=2048).detect(torch.randn(26, 4, 32, dtype=torch.complex64))
+print("still here", file=sys.stderr)
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == "still here\n"

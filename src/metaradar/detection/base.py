@@ -57,14 +57,6 @@ def as_frames(iq: Samples, name: str, device: torch.device) -> Tensor:
     return frames
 
 
-def largest(values: Tensor) -> tuple[Tensor, Tensor]:
-    """`values.max(-1)` for non-negative float32, in place, several times faster: the index rides in the lowest bits."""
-    mask = (1 << (values.shape[-1] - 1).bit_length()) - 1
-    index = torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
-    top = values.view(torch.int32).bitwise_and_(~mask).bitwise_or_(index).amax(-1)
-    return top.view(torch.float32), (top & mask).long()
-
-
 class Stream(ABC):
     """Judges a recording block by block. It is causal, and the results do not depend on the block sizes."""
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import torch
 
-from metaradar.detection.scoring import adapt_cells, score
+from metaradar.detection.filters import adapt_cells
+from metaradar.detection.scoring import score
 from metaradar.detection.thresholds import Curve, counted_curve
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES

@@ -14,7 +14,7 @@ from metaradar.detection.clutter_map import ClutterMap
 from metaradar.detection.default import DefaultDetector
 from metaradar.detection.ifcmd import IfcmdDetector
 from metaradar.detection.weights import NETWORKS, load_network
-from metaradar.errors import InputError
+from metaradar.errors import InputError, settings_of
 from metaradar.networks.default import DefaultNetwork
 
 CLASSICAL: dict[str, Callable[..., Detector]] = {
@@ -48,7 +48,5 @@ def load_detector(
         build = partial(DefaultDetector if isinstance(network, DefaultNetwork) else IfcmdDetector, network, curves)  # type: ignore[arg-type]
     else:
         raise InputError(f"{name} is neither a run directory nor one of {', '.join([*NETWORKS, *CLASSICAL])}")
-    try:
+    with settings_of(f"detector {name}"):
         return build(pfa=pfa, device=device, **options)
-    except TypeError as error:
-        raise InputError(f"bad setting for detector {name}: {str(error).split('() ')[-1]}") from error

@@ -14,8 +14,8 @@ from scipy import special
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from metaradar.detection.base import largest
-from metaradar.detection.reference import Peaks, ReferenceDetector
+from metaradar.detection.peaks import Peaks, largest
+from metaradar.detection.reference import ReferenceDetector
 from metaradar.errors import InputError
 from metaradar.simulation.radar import power, steering
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
-from metaradar.detection.scoring import STRIDE, Filters
+from metaradar.detection.filters import STRIDE, Filters
 from metaradar.networks.cell_model import CellModel, clutter_share
 from metaradar.simulation.radar import power
 

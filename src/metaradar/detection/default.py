@@ -9,7 +9,9 @@ from torch import Tensor
 from metaradar.detection.base import Detector, Scorer, Stream
 from metaradar.detection.calibration import nearest_curve
 from metaradar.detection.default_stream import DefaultStream, StreamSettings
-from metaradar.detection.scoring import adapt_cells, score, screen_level
+from metaradar.detection.filters import adapt_cells
+from metaradar.detection.scoring import score
+from metaradar.detection.screen import screen_level
 from metaradar.detection.thresholds import Curve
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES

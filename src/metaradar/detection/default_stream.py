@@ -11,8 +11,9 @@ from metaradar.detection.base import LEAST_STATISTIC, Stream
 from metaradar.detection.calibration import nearest_curve
 from metaradar.detection.change import ChangeMonitor
 from metaradar.detection.correction import TailCorrection
+from metaradar.detection.filters import Filters, adapt_cells
 from metaradar.detection.lasting import clean_opening, clean_recent
-from metaradar.detection.scoring import Filters, adapt_cells, score
+from metaradar.detection.scoring import score
 from metaradar.detection.support import LEAST_SPELLS, SPELL, SupportModels, head_for_support
 from metaradar.detection.tracks import TrackBonus
 from metaradar.errors import InputError

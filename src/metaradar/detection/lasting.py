@@ -8,8 +8,8 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d, pad
 
+from metaradar.detection.filters import Filters
 from metaradar.detection.peaks import peak_dopplers
-from metaradar.detection.scoring import Filters
 from metaradar.networks.cell_model import CellModel
 from metaradar.simulation.draws import complex_normal
 from metaradar.simulation.radar import power, steering

@@ -12,6 +12,16 @@ STRONG = 100.0
 # Where the gain changes this many times over three grid points, the same holds from a much lower power.
 STEEP, PROMISING = 30.0, 10.0
 ZOOMS, ZOOM = 4, 4
+# The largest value of each test, and the index of its Doppler.
+Peaks = tuple[Tensor, Tensor]
+
+
+def largest(values: Tensor) -> Peaks:
+    """`values.max(-1)` for non-negative float32, in place, several times faster: the index rides in the lowest bits."""
+    mask = (1 << (values.shape[-1] - 1).bit_length()) - 1
+    index = torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
+    top = values.view(torch.int32).bitwise_and_(~mask).bitwise_or_(index).amax(-1)
+    return top.view(torch.float32), (top & mask).long()
 
 
 def _outputs(model: CellModel, white: Tensor, doppler: Tensor) -> Tensor:

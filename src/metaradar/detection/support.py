@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from metaradar.detection.change import MEMORY_FRAMES, zone_levels, zone_weights
-from metaradar.detection.scoring import Filters, adapt_cells
+from metaradar.detection.filters import Filters, adapt_cells
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES, look
 from metaradar.simulation.draws import uniform

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import threading
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -10,11 +11,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+# Two threads that redirect stderr at once would leave it redirected.
+_IMPORTING = threading.Lock()
+
 
 @cache
 def _learn2learn() -> Any:
     # learn2learn imports gym, which prints a notice about features that are not used here.
-    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore"):
+    with _IMPORTING, contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore"):
         import learn2learn
     return learn2learn
 

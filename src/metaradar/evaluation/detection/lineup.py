@@ -6,7 +6,7 @@ from typing import Any
 
 from metaradar.detection.base import Detector
 from metaradar.detection.catalogue import load_detector
-from metaradar.errors import InputError
+from metaradar.errors import InputError, settings_of
 from metaradar.evaluation.detection.monte_carlo import MAX_TESTS, Case
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import named_clutter
@@ -95,10 +95,8 @@ def build_case(
 
 def build_cases(cases: Mapping[str, Mapping[str, Any] | None], shared: Mapping[str, Any] | None) -> list[Case]:
     """The cases that are not null, each with the `shared` settings under its own."""
-    try:
+    with settings_of("a benchmark case"):
         built = [build_case(str(name), **{**(shared or {}), **own}) for name, own in cases.items() if own is not None]
-    except TypeError as error:
-        raise InputError(f"bad setting in a benchmark case: {str(error).split('() ')[-1]}") from error
     if not built:
         raise InputError("a detection benchmark needs at least one case")
     return built
