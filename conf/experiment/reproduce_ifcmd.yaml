@@ -7,6 +7,7 @@ data:
   episodes: 3
 model:
   learning_rate: 2e-3
+  final_learning_rate: null
 trainer:
   max_steps: 2400
   val_check_interval: 400

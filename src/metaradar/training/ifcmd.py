@@ -49,19 +49,31 @@ class IfcmdModule(TrainingModule):
     Args:
         learning_rate: The paper's beta, for Adam.
         fit_batches: Batches of training tasks from which the paper's Gaussian threshold is fitted.
+        final_learning_rate: If given, the rate falls to this along a cosine, which converges in far fewer steps.
     """
 
     def __init__(
-        self, network: IfcmdNetwork, learning_rate: float = 1e-4, first_order: bool = False, fit_batches: int = 40
+        self,
+        network: IfcmdNetwork,
+        learning_rate: float = 1e-4,
+        first_order: bool = False,
+        fit_batches: int = 40,
+        final_learning_rate: float | None = None,
     ) -> None:
         super().__init__()
-        if not learning_rate > 0 or fit_batches < 1:
-            raise InputError("model.learning_rate and model.fit_batches must be positive")
-        self.network, self.learning_rate = network, learning_rate
+        if not learning_rate > 0 or fit_batches < 1 or not 0 <= (final_learning_rate or 0) <= learning_rate:
+            raise InputError("model.learning_rate and model.fit_batches must be positive, and the final rate no higher")
+        self.network, self.learning_rate, self.final_learning_rate = network, learning_rate, final_learning_rate
         self.first_order, self.fit_batches = first_order, fit_batches
 
     def configure_optimizers(self) -> Any:
-        return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
+        optimizer = torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
+        if self.final_learning_rate is None:
+            return optimizer
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(
+            optimizer, self.trainer.max_steps, self.final_learning_rate
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def training_step(self, episodes: Episodes, _: int) -> Tensor:
         loss = meta_loss(self.network, episodes, self.first_order)
