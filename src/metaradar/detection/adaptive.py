@@ -53,7 +53,7 @@ class MatchedFilter(ReferenceDetector):
         level = gain.amax(-1, keepdim=True)
         weighted, gain, energy = (weighted * level.rsqrt()).to(torch.complex64), (gain / level).float(), energy.float()
         if self.doppler is None:
-            output = power(torch.fft.fft(weighted, gain.shape[-1])).div_(gain)
+            output = power(torch.fft.fft(weighted, gain.shape[-1]), overwrite=True).div_(gain)
         else:
             output = power(weighted @ steering(-self.dopplers(pulses), pulses).T.to(weighted.dtype))
         return self.ratio(output, (energy - output).clamp_(min=1e-6 * energy), count)

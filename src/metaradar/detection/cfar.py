@@ -83,7 +83,7 @@ class Cfar(ReferenceDetector):
         return self._level(self.spectra(reference))[..., None, :]
 
     def ratios(self, fitted: Tensor, frames: Tensor) -> Tensor:
-        return self.spectra(frames) / fitted
+        return self.spectra(frames).div_(fitted)
 
     def indexed_peaks(self, samples: Tensor, index: Tensor) -> Peaks:
         spectra = self.spectra(samples.transpose(0, 1).contiguous())

@@ -125,7 +125,9 @@ class ReferenceDetector(Detector):
         fitted = self.fit(reference)
 
         def score(echo: Tensor | None) -> Tensor:
-            ratios = self.ratios(fitted, frames if echo is None else frames + middle_cells(echo, 0)[:, :, 0])
-            return self.statistic(ratios.amax(-1), reference.shape[1], pulses)
+            tests = frames if echo is None else frames + middle_cells(echo, 0)[:, :, 0]
+            pieces = tests.split(batch_size(self.device, max(64, 2**15 // (len(tests) * pulses))), 1)
+            ratio = torch.cat([self.ratios(fitted, piece).amax(-1) for piece in pieces], 1)
+            return self.statistic(ratio, reference.shape[1], pulses)
 
         return score

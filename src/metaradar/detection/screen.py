@@ -27,11 +27,11 @@ def screen_frames(filters: Filters, before: Tensor, now: Tensor) -> tuple[Tensor
         cells = slice(first, first + step)
         bank = filters.bank[cells]
         outputs = now[cells] @ bank
-        powers = power(outputs)
-        total = powers.sum(1)
         (some,) = predicted[cells].nonzero(as_tuple=True)
+        repeating, powers = outputs[some], power(outputs, overwrite=True)
+        total = powers.sum(1)
         if len(some):
-            powers[some] = innovation(outputs[some], before[cells][some] @ bank[some], carry[cells][some])[0]
+            powers[some] = innovation(repeating, before[cells][some] @ bank[some], carry[cells][some])[0]
         return *largest(powers.mul_(filters.boost[cells, None])), total
 
     parts = map(piece, range(0, len(now), step))

@@ -139,7 +139,7 @@ class Whitener(nn.Module):
             carry = (lag / mean).to(torch.complex64) * self.predict
             coherence = power(carry).clamp(max=MAX_CARRY**2)
             weighted = (history @ (inverse * carrier[:, None]).mT).to(torch.complex64)
-            outputs = power(torch.fft.fft(weighted, grid)).div_(gain.float()[:, None])
+            outputs = power(torch.fft.fft(weighted, grid), overwrite=True).div_(gain.float()[:, None])
             seen = self._residuals(outputs.clamp_(1e-6, 1e6), log_guess.exp(), gain.float(), near)
             views = [mean.log().float(), coherence, -(-coherence).log1p() / 2, (gain.log() + floor[:, 0]).float() / 5]
         second, _ = self.correct(torch.cat([torch.stack(views, 1), seen, sizes], 1), hidden)
