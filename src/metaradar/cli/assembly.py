@@ -46,7 +46,8 @@ def chosen(group: DictConfig) -> list[DictConfig]:
 def _limited(node: DictConfig, limits: dict[str, float]) -> dict[str, float]:
     """A benchmark's sizes, from its config or its defaults, cut down to the `limits` of a debug run."""
     parameters = signature(get_object(node._target_)).parameters if limits else {}
-    sizes = {name: node.get(name, each.default) for name, each in parameters.items() if name in limits}
+    defaults = {name: each.default for name, each in parameters.items()}
+    sizes = {name: node.get(name, defaults.get(name)) for name in limits}
     return {name: min(size, limits[name]) for name, size in sizes.items() if isinstance(size, int | float)}
 
 

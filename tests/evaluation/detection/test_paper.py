@@ -45,7 +45,9 @@ def test_the_experiment_rebuilds_every_figure_and_the_timing_table(cli):
     cli("evaluate", "experiment=reproduce_ifcmd", "debug=tiny", *few, "hydra.run.dir=run")
     assert {path.stem for path in Path("run/plots").iterdir()} == {f"paper_figure_{each}" for each in range(7, 15)}
     assert pd.read_csv("run/tables/paper_timing.csv").detector.tolist() == ["ifcmd", "ca_cfar", "glrt"]
-    rates = pd.read_csv("run/tables/paper_pfa.csv").set_index(["case", "detector"]).measured_pfa
+    rates = pd.read_csv("run/tables/paper_pfa.csv").set_index(["case", "detector"])
+    assert (rates.trials == 6000).all()
+    rates = rates.measured_pfa
     assert rates["III, split target"].equals(rates["III"]) and not rates["III beside II"].equals(rates["III"])
     # One cell holds half of a split target's power.
     assert pd.read_csv("run/tables/paper_split_loss.csv").query("detector == 'glrt'").loss_db.median() > 1.5
