@@ -56,7 +56,8 @@ def all_rows(run: str) -> Iterator[Row]:
         "Monte Carlo, trials": (count, 10**4, 2 * 10**5),
     }
     for name, (work, warm_up, size) in works.items():
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        # A spawned process would start with this one's peak memory.
+        with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
             small, large = (pool.apply(measure, (work, warm_up, each)) for each in (size, 10 * size))
         yield {"work": name, "size": size, "s": small[0], "s_at_10x": large[0], "mib": small[1], "mib_at_10x": large[1]}
 

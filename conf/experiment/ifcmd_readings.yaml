@@ -4,12 +4,12 @@ defaults:
   - reproduce_ifcmd
 
 objective: paper/ifcmd/median_gain_db
+detectors:
+  default: null
+  glrt: null
+  anmf: null
 callbacks:
   figures:
-    detectors:
-      default: null
-      glrt: null
-      anmf: null
     figures: [8, 9, 13]
     curve_points: 0
     scan_points: 0

@@ -18,5 +18,7 @@ callbacks:
     pfa_trials: 3e5
     pd_trials: 1000
     sets: 60
+  similarity:
+    pd_trials: 1000
   timing:
     frames: 30

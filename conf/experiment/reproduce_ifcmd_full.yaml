@@ -15,17 +15,19 @@ trainer:
   val_check_interval: 500
   precision: bf16-mixed
 
+detectors:
+  default: {name: default}
+  ifcmd: {name: trained, shipped: ifcmd, threshold: gaussian}
+  ca_cfar: ${lineup.ca_cfar}
+  mti_mtd: ${lineup.mti_mtd}
+  glrt: {name: glrt}
+  anmf: {name: anmf}
+  clutter_map: {name: clutter_map}
+
 callbacks:
   figures:
     _target_: metaradar.evaluation.detection.paper.IfcmdPaper
-    detectors:
-      default: {name: default}
-      ifcmd: {name: trained, shipped: ifcmd, threshold: gaussian}
-      ca_cfar: ${lineup.ca_cfar}
-      mti_mtd: ${lineup.mti_mtd}
-      glrt: {name: glrt}
-      anmf: {name: anmf}
-      clutter_map: {name: clutter_map}
+    detectors: ${detectors}
     shared:
       frame_correlation: ${data.frame_correlation}
     figures: [8, 9, 10, 11, 12, 13]
@@ -37,11 +39,11 @@ callbacks:
     scan_points: 32
   similarity:
     _target_: metaradar.evaluation.detection.similarity.SimilarityDensities
-    detector: ${..figures.detectors.ifcmd}
+    detector: ${detectors.ifcmd}
     frame_correlation: ${data.frame_correlation}
-    pd_trials: ${..figures.pd_trials}
+    pd_trials: 1e4
   timing:
     _target_: metaradar.evaluation.detection.timing.TimePerCell
-    detectors: ${..figures.detectors}
+    detectors: ${detectors}
     cells: 240
     frames: 200

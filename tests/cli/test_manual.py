@@ -5,6 +5,8 @@ import runpy
 import shlex
 from pathlib import Path
 
+import pytest
+
 from metaradar.cli.main import main
 
 ROOT = Path(__file__).parents[2]
@@ -31,11 +33,12 @@ def test_the_readmes_detection_commands_and_the_example(cli, capsys):
     assert rows > 10 and capsys.readouterr().out.count("m/s") > 10
 
 
-def test_every_benchmark_command_names_real_settings(cli, capsys):
-    commands = re.findall(
-        r"^metaradar (.+)", "".join(blocks("docs/results-detection.md", "bash")).replace("\\\n", ""), re.M
-    )
+@pytest.mark.parametrize("page", ["docs/results-detection.md", "docs/reproduction-ifcmd.md"])
+def test_every_benchmark_command_names_real_settings(cli, capsys, page):
+    commands = re.findall(r"^metaradar (.+)", "".join(blocks(page, "bash")).replace("\\\n", ""), re.M)
     assert commands
     for command in commands:
-        main([*shlex.split(command), "--cfg", "job"])
+        # Of a sweep, the first job.
+        words = [re.sub(r"^([^[,]+),.*", r"\1", word) for word in shlex.split(command, comments=True) if word != "-m"]
+        main([*words, "--cfg", "job"])
         assert "max_steps" in capsys.readouterr().out

@@ -40,8 +40,8 @@ def test_settings_that_cannot_work_are_refused(options, cause):
 
 @pytest.mark.filterwarnings("ignore:the paper's Gaussian threshold")
 def test_the_experiment_rebuilds_every_figure_and_the_timing_table(cli):
-    few = [f"callbacks.figures.detectors.{name}=null" for name in ("default", "mti_mtd", "anmf", "clutter_map")]
-    few += ["callbacks.figures.detectors.ca_cfar={name:ca_cfar}", "callbacks.figures.pfa=1e-2", "limits.frames=2"]
+    few = [f"detectors.{name}=null" for name in ("default", "mti_mtd", "anmf", "clutter_map")]
+    few += ["detectors.ca_cfar={name:ca_cfar}", "callbacks.figures.pfa=1e-2", "limits.frames=2"]
     cli("evaluate", "experiment=reproduce_ifcmd", "debug=tiny", *few, "hydra.run.dir=run")
     assert {path.stem for path in Path("run/plots").iterdir()} == {f"paper_figure_{each}" for each in range(7, 15)}
     assert pd.read_csv("run/tables/paper_timing.csv").detector.tolist() == ["ifcmd", "ca_cfar", "glrt"]
