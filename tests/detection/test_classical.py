@@ -109,6 +109,12 @@ def test_a_strong_target_among_the_references_does_not_upset_tyler():
     assert (ratios - 1).abs().max() < 0.05
 
 
+@pytest.mark.parametrize("name", ["glrt", "anmf"])
+def test_clutter_without_noise_is_no_detection(name):
+    iq = scene("noise", 2, 40)[..., :1].expand(-1, -1, 8)
+    assert not load_detector(name, pfa=1e-3).detect(iq).detected.any()
+
+
 def test_the_canceller_is_blind_at_zero_doppler():
     iq = scene("noise", 1, 40, Radar())
     iq[0, 10] += 3

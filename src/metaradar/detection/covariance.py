@@ -55,7 +55,8 @@ def sliding_inverse(samples: Tensor, index: Tensor) -> Tensor:
 def tyler_covariance(samples: Tensor, tolerance: float = 3e-2, iterations: int = 200) -> Tensor:
     """Tyler's fixed-point estimate from `[..., count, pulses]`, scaled to a trace of `pulses`.
 
-    It weighs the samples so that each has the same leverage, `pulses / count`.
+    It weighs the samples so that each has the same leverage, `pulses / count`. It does not exist, and is NaN,
+    where the samples do not span all `pulses` dimensions.
 
     Args:
         tolerance: A matrix is final once no sample's leverage is further from that than this part.
@@ -67,6 +68,7 @@ def tyler_covariance(samples: Tensor, tolerance: float = 3e-2, iterations: int =
     white = samples @ inverse_factor(scatter(samples)).mT
     white = white.to(torch.complex64 if tolerance > 1e-4 else torch.complex128)
     weights, active = white.real.new_ones(len(white), count), torch.arange(len(white), device=white.device)
+    weights[row_products(white, white).sum(1) < pulses - 0.5] = torch.nan
     for _ in range(iterations):
         leverage = row_products(white, white)
         live = leverage > 0
