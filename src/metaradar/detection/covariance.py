@@ -44,7 +44,7 @@ def sliding_inverse(samples: Tensor, index: Tensor) -> Tensor:
     uses = local.new_zeros(len(local), int(local.max()) + 1).scatter_add_(1, local, torch.ones_like(local))
     index = index.gather(2, (uses.gather(1, local) < group).view_as(index).byte().argsort(stable=True))
 
-    common = inverse(sample_covariance(samples[:, index[:, 0, :shared]])).mul_(count / shared)
+    common = inverse(scatter(samples[:, index[:, 0, :shared]])).mul_(count)
     own = samples[:, index[..., shared:]].to(common.dtype).conj_physical_().mul_(count**-0.5)
     weighted = (own.flatten(2, 3) @ common).view_as(own)
     gram = weighted @ own.mH + torch.eye(count - shared, device=own.device)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import stats
 from torch import Tensor
+
+from metaradar.evaluation.bounds import clopper_pearson
 
 # Histogram bins are even in asinh(statistic): 0.006 wide at 6, and they reach 80,000.
 BIN_WIDTH, LOWEST, BINS = 1e-3, -2.0, 14_000
@@ -20,10 +21,7 @@ def rate_interval(counts: np.ndarray, trials_each: float, confidence: float = 0.
     # Clopper-Pearson on the number of independent trials that would scatter as the sets do.
     binomial = trials_each * rate * (1 - rate)
     effect = max(1.0, counts.var(ddof=1) / binomial) if binomial and len(counts) > 1 else 1.0
-    hits, trials, tail = hits / effect, trials / effect, (1 - confidence) / 2
-    low = stats.beta.ppf(tail, hits, trials - hits + 1) if hits else 0.0
-    high = stats.beta.isf(tail, hits + 1, trials - hits) if rate < 1 else 1.0
-    return rate, float(low), float(high)
+    return rate, *clopper_pearson(rate, trials / effect, confidence)
 
 
 @dataclass

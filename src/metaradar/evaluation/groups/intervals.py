@@ -1,7 +1,8 @@
 """The confidence interval of a rate measured on scenes."""
 
 import numpy as np
-from scipy.stats import beta
+
+from metaradar.evaluation.bounds import clopper_pearson
 
 
 def ratio_interval(hits: np.ndarray, chances: np.ndarray | None = None) -> tuple[float, float, float]:
@@ -15,6 +16,4 @@ def ratio_interval(hits: np.ndarray, chances: np.ndarray | None = None) -> tuple
     rate = hits.sum() / chances.sum()
     variance = np.square(hits - rate * chances).sum() / chances.sum() ** 2
     trials = min(rate * (1 - rate) / variance, chances.sum()) if variance > 0 else len(hits)
-    low = beta.ppf(0.025, rate * trials, (1 - rate) * trials + 1) if rate > 0 else 0.0
-    high = beta.ppf(0.975, rate * trials + 1, (1 - rate) * trials) if rate < 1 else 1.0
-    return float(rate), float(low), float(high)
+    return float(rate), *clopper_pearson(rate, trials)
