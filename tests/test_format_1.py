@@ -1,0 +1,66 @@
+"""Files that release 0.2.0 stored, with the answers it gave on `scene.npy`. Never write them again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from omegaconf import OmegaConf
+
+from metaradar import load_detector
+from metaradar.cli.record import read_record
+from metaradar.cli.sweep import SweepReport
+from metaradar.evaluation.results import read_metrics
+
+STORED = Path(__file__).parent / "format_1"
+ANSWERS = np.load(STORED / "answers.npz")
+
+
+@pytest.mark.parametrize("name", ["default", "ifcmd"])
+def test_a_model_answers_as_it_did(name):
+    result = load_detector(STORED / name, pfa=1e-3).detect(np.load(STORED / "scene.npy"))
+    np.testing.assert_allclose(result.statistic, ANSWERS[f"{name}_statistic"], 0.02, 0.05)
+    np.testing.assert_allclose(result.doppler[30:, 3], ANSWERS[f"{name}_doppler"][30:, 3], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["default", "ifcmd"])
+def test_a_run_evaluates_and_resumes(cli, name):
+    shutil.copytree(STORED / name, "run")
+    assert read_metrics(Path("run"))["detection/trained/own_pfa"] >= 0
+    overrides, steps = read_record(Path("run"))["overrides"], cli.checkpoint("run")["global_step"]
+    cli("evaluate", "model_dir=run", "debug=tiny", "hydra.run.dir=scores")
+    assert "detection/trained/own_pfa" in cli.metrics("scores")
+
+    before = cli.checkpoint("run")["state_dict"]
+    more = [f"trainer.max_steps={steps + 2}", "callbacks=none", "export=last", "resume=true", "hydra.run.dir=run"]
+    cli("train", *overrides, *more)
+    after = cli.checkpoint("run")
+    assert after["global_step"] == steps + 2 and len(read_record(Path("run"))["resumed"]) == 1
+    assert all(
+        torch.allclose(after["state_dict"][key], value, atol=0.05) for key, value in before.items() if value.dim() > 1
+    )
+
+
+def test_a_sweep_is_ranked_again(cli):
+    shutil.copytree(STORED / "sweep", "sweep")
+    hydra = {"sweep": {"dir": "sweep"}, "overrides": {"task": []}}
+    SweepReport([]).on_multirun_end(
+        OmegaConf.create({"hydra": hydra, "objective": "val/score", "direction": "maximize"})
+    )
+    scores = sorted((read_metrics(STORED / "sweep" / job)["val/score"] for job in "01"), reverse=True)
+    assert pd.read_csv("sweep/tables/ranking.csv")["val/score"].tolist() == pytest.approx(scores, rel=1e-4)
+
+
+def test_detect_keeps_the_keys_and_columns_of_its_results(cli):
+    cli("detect", f"input={STORED / 'scene.npy'}", "output=found")
+    folders = STORED / "found", Path("found")
+    stored, written = (json.loads((folder / "detections.json").read_text()) for folder in folders)
+    assert stored.keys() <= written.keys() and stored["settings"].keys() <= written["settings"].keys()
+    stored, written = (pd.read_csv(folder / "detections.csv") for folder in folders)
+    assert list(written)[: len(list(stored))] == list(stored)
+    both = stored.merge(written, on=["frame", "cell"])
+    assert len(both) == len(stored)
+    np.testing.assert_allclose(both.strength_db_x, both.strength_db_y, atol=0.01)
