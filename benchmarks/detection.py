@@ -18,8 +18,8 @@ from torch import nn
 
 from metaradar import load_detector, open_recording
 from metaradar.data.paper import PaperData
-from metaradar.detection.cfar import taper
-from metaradar.detection.support_set import make_episode
+from metaradar.detection.ifcmd.support_set import make_episode
+from metaradar.dsp.windows import taper
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.networks.maml import adapt
 from metaradar.simulation.clutter import named_clutter

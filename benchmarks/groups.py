@@ -18,9 +18,9 @@ from sklearn.svm import SVC
 from timing import Row, python_seconds, row, seconds, show
 
 from metaradar import WeightedMeanShift, load_recognizer
-from metaradar.groups.features import profile_features
 from metaradar.groups.moments import Moments
-from metaradar.groups.strong_cells import Cfar, StrongCells
+from metaradar.groups.paper.features import profile_features
+from metaradar.groups.paper.strong_cells import StrongCells, StrongCellTest
 from metaradar.simulation.monopulse import Radar
 from metaradar.simulation.monopulse_scenes import Scenes, draw_labels, observe, rows
 from metaradar.simulation.vehicles_simulated import simulate_library
@@ -49,7 +49,7 @@ def mean_shift_rows() -> list[Row]:
 
 def peer_clusters(scenes: Scenes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cluster's scene, centre and features. Only the clustering differs from our own batched code."""
-    strong, parts = StrongCells.of(Moments.of_scenes(scenes), Cfar(), scenes.radar.range_step_m), []
+    strong, parts = StrongCells.of(Moments.of_scenes(scenes), StrongCellTest(), scenes.radar.range_step_m), []
     for cells in strong.by_scene():
         fitted = MeanShift(bandwidth=5).fit(strong.position_m[cells])
         used, labels = np.unique(fitted.labels_, return_inverse=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from metaradar.cli.commands import PACKAGE
+from metaradar.cli.commands.catalogue import PACKAGE
 from metaradar.cli.main import main
 
 TOY = Path(__file__).parent / "toy"

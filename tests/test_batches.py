@@ -3,7 +3,7 @@ import torch
 
 from metaradar.batches import each_piece
 from metaradar.data.paper import PaperData
-from metaradar.detection.support_set import make_episode
+from metaradar.detection.ifcmd.support_set import make_episode
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.simulation.clutter import named_clutter
 from metaradar.simulation.draws import spawn

@@ -11,9 +11,9 @@ import torch
 from omegaconf import OmegaConf
 
 from metaradar import load_detector
-from metaradar.cli.record import read_record
+from metaradar.cli.run.record import read_record
 from metaradar.cli.sweep import SweepReport
-from metaradar.evaluation.results import read_metrics
+from metaradar.evaluation.report.results import read_metrics
 
 STORED = Path(__file__).parent / "format_1"
 ANSWERS = np.load(STORED / "answers.npz")

@@ -1,4 +1,4 @@
-_target_: metaradar.readers.dca1000.Dca1000Reader
+_target_: metaradar.readers.formats.dca1000.Dca1000Reader
 samples: null  # in a chirp
 chirps: null  # in a frame, for each transmitter
 lanes: null  # 2 or 4

@@ -1,2 +1,2 @@
-_target_: metaradar.readers.sigmf.SigmfReader
+_target_: metaradar.readers.formats.sigmf.SigmfReader
 cells: null  # samples from one pulse to the next

@@ -8,7 +8,7 @@ from metaradar.errors import InputError
 if TYPE_CHECKING:
     from metaradar.detection.catalogue import load_detector
     from metaradar.groups.loading import load_recognizer
-    from metaradar.groups.mean_shift import WeightedMeanShift
+    from metaradar.groups.paper.mean_shift import WeightedMeanShift
     from metaradar.readers.recording import open_recording
 
 __version__ = "0.2.0"
@@ -16,7 +16,7 @@ __all__ = ["InputError", "WeightedMeanShift", "load_detector", "load_recognizer"
 
 # Resolved on first use, so that importing the package does not import torch.
 _HOMES = {
-    "WeightedMeanShift": "groups.mean_shift",
+    "WeightedMeanShift": "groups.paper.mean_shift",
     "load_detector": "detection.catalogue",
     "load_recognizer": "groups.loading",
     "open_recording": "readers.recording",

@@ -5,8 +5,8 @@ import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
-from metaradar.cli.arguments import for_hydra
-from metaradar.cli.commands import COMMANDS
+from metaradar.cli.commands.catalogue import COMMANDS
+from metaradar.cli.hydra.arguments import for_hydra
 from metaradar.cli.main import main
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from metaradar.cli.outputs import new_files
+from metaradar.cli.commands.outputs import new_files
 from metaradar.errors import InputError
 
 

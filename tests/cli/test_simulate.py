@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from metaradar.cli.main import main
+from metaradar.readers.formats.table import read_table
 from metaradar.readers.recording import open_recording
 from metaradar.readers.scenes import read_scenes
-from metaradar.readers.table import read_table
 
 
 def simulate(path, *settings):

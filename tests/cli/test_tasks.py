@@ -11,7 +11,7 @@ from hydra.utils import get_object
 from omegaconf import OmegaConf
 from safetensors.torch import load_file
 
-from metaradar.cli.commands import CONF
+from metaradar.cli.commands.catalogue import CONF
 
 TASKS = ["model=default", "model=ifcmd", "experiment=groups"]
 TRAIN = ("train", "debug=tiny", "callbacks=none")

@@ -7,9 +7,9 @@ from pyriemann.geometry.covariance import covariance_mest
 from scipy import integrate, stats
 
 from metaradar import load_detector
-from metaradar.detection.covariance import sliding_inverse, tyler_covariance
-from metaradar.detection.hard_zone import hard_channels
-from metaradar.detection.reference_stream import reference_cells
+from metaradar.detection.classical.stream import reference_cells
+from metaradar.detection.ifcmd.hard_zone import hard_channels
+from metaradar.dsp.covariance import sliding_inverse, tyler_covariance
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms
 from metaradar.evaluation.section import Context

@@ -4,14 +4,15 @@ import pytest
 import torch
 
 from metaradar import load_detector
-from metaradar.detection.correction import TailCorrection
-from metaradar.detection.tracks import TrackBonus
+from metaradar.detection.default.correction import TailCorrection
+from metaradar.detection.default.tracks import TrackBonus
+from metaradar.dsp.doppler import steering
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import named_clutter
 from metaradar.simulation.draws import phasors
-from metaradar.simulation.radar import Radar, steering
+from metaradar.simulation.radar import Radar
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.targets import Target
 from metaradar.simulation.texture import Texture

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from metaradar.evaluation.recording_plots import Overview
+from metaradar.evaluation.detection.recording_plots import Overview
 from metaradar.readers.recording import open_recording
 
 

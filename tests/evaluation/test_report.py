@@ -4,8 +4,8 @@ import math
 import pandas as pd
 from matplotlib.figure import Figure
 
-from metaradar.evaluation.report import write_report
-from metaradar.evaluation.results import read_metrics, write_metrics, write_section
+from metaradar.evaluation.report.page import write_report
+from metaradar.evaluation.report.results import read_metrics, write_metrics, write_section
 from metaradar.evaluation.section import Section
 
 

@@ -7,12 +7,12 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.svm import SVC
 
-from metaradar.groups.clustered import Segmenter
-from metaradar.groups.clustering import CLUSTERERS
-from metaradar.groups.features import profile_features
 from metaradar.groups.moments import Moments
-from metaradar.groups.strong_cells import READINGS, Cfar
-from metaradar.groups.svm import Svm
+from metaradar.groups.paper.clustering import CLUSTERERS
+from metaradar.groups.paper.features import profile_features
+from metaradar.groups.paper.recognizer import Segmenter
+from metaradar.groups.paper.strong_cells import READINGS, StrongCellTest
+from metaradar.groups.paper.svm import Svm
 
 
 @pytest.mark.parametrize("cfar", READINGS)
@@ -25,7 +25,7 @@ def test_cfar_equals_a_loop_over_cells(cfar):
 
 
 def test_cfar_on_power_has_the_closed_form_false_alarm_rate():
-    strong = Cfar(on_power=True).strong(np.random.default_rng(0).exponential(size=(500, 700)))
+    strong = StrongCellTest(on_power=True).strong(np.random.default_rng(0).exponential(size=(500, 700)))
     assert strong[:, 150:-150].mean() == pytest.approx((1 + 3 / 200) ** -200, rel=0.03)
 
 

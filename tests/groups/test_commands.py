@@ -14,7 +14,7 @@ from scipy.io import savemat
 
 from metaradar import load_recognizer
 from metaradar.groups.loading import METHODS
-from metaradar.readers.scatterers import COLUMNS
+from metaradar.readers.libraries.scatterers import COLUMNS
 
 ROOT = Path(__file__).parents[2]
 PAIR = [("truck", -8, -5), ("car", 6, 5)]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from metaradar import load_recognizer
-from metaradar.evaluation.results import read_metrics
+from metaradar.evaluation.report.results import read_metrics
 
 RUN = Path(__file__).parent / "format_1"
 SCORES = {

@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from metaradar.groups.beams import beam_features, bearing_m
-from metaradar.groups.density import Density
-from metaradar.groups.model import GroupModel
+from metaradar.groups.learned.beams import beam_features, bearing_m
+from metaradar.groups.learned.density import Density
+from metaradar.groups.learned.model import GroupModel
+from metaradar.groups.learned.separation import separate
 from metaradar.groups.moments import Moments, noise_power
-from metaradar.groups.separation import separate
 
 RATIO_M = torch.tensor(25.0)
 

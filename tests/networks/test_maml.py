@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.func import functional_call, grad
 
-from metaradar.detection.support_set import make_episode
+from metaradar.detection.ifcmd.support_set import make_episode
 from metaradar.networks.ifcmd import Encoder, IfcmdNetwork
 from metaradar.networks.supcon import supcon_loss
 from metaradar.simulation.clutter import named_clutter

@@ -3,10 +3,10 @@ import math
 import pytest
 import torch
 
+from metaradar.dsp.doppler import doppler_grid, steering
+from metaradar.dsp.spectra import capon, doppler_response, smoothed
 from metaradar.networks.neighbours import Neighbourhood
 from metaradar.networks.siamese import Tail
-from metaradar.networks.spectra import capon, doppler_response, smoothed
-from metaradar.simulation.radar import doppler_grid, steering
 from metaradar.simulation.scene import Scene
 from metaradar.training.objective import log_threshold_loss
 

@@ -10,7 +10,7 @@ from scipy.io import savemat
 
 from metaradar.errors import InputError
 from metaradar.readers import stored
-from metaradar.readers.arrays import load_arrays, open_arrays
+from metaradar.readers.formats.arrays import load_arrays, open_arrays
 
 VALUES = np.arange(24).reshape(2, 3, 4) * (1 - 2j)
 

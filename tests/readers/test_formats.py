@@ -10,10 +10,10 @@ import sigmf
 from scipy.io import netcdf_file
 
 from metaradar.errors import InputError
-from metaradar.readers.dca1000 import Dca1000Reader
-from metaradar.readers.ipix import IpixReader
+from metaradar.readers.formats.dca1000 import Dca1000Reader
+from metaradar.readers.formats.ipix import IpixReader
+from metaradar.readers.formats.sigmf import SigmfReader
 from metaradar.readers.recording import open_recording
-from metaradar.readers.sigmf import SigmfReader
 
 MEASURED = Path(__file__).parents[3] / "shared" / "data"
 needs_measured = pytest.mark.skipif(not MEASURED.is_dir(), reason=f"no measured recordings in {MEASURED}")

@@ -7,8 +7,8 @@ import pytest
 from scipy.io import savemat
 
 from metaradar import InputError
-from metaradar.readers.profiles import holds_profiles, read_profiles
-from metaradar.readers.scatterers import read_scatterers
+from metaradar.readers.libraries.profiles import holds_profiles, read_profiles
+from metaradar.readers.libraries.scatterers import read_scatterers
 from metaradar.readers.scenes import read_scenes
 
 HEADER = "view,label,amplitude,range_m,cross_range_m\n"

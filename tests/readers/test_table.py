@@ -1,7 +1,7 @@
 import pytest
 
 from metaradar.errors import InputError
-from metaradar.readers.table import read_table
+from metaradar.readers.formats.table import read_table
 
 CLEAN = "label,range_m,count\ntruck,1.5,3\nNA,-0.25,4\ncar,2,5\n"
 SAVED_OTHERWISE = {

@@ -4,9 +4,10 @@ import torch
 from scipy import linalg, stats
 
 from metaradar import InputError
+from metaradar.dsp.doppler import power, steering, wrap
 from metaradar.simulation.clutter import Clutter, Lobe, named_clutter
 from metaradar.simulation.draws import correlate
-from metaradar.simulation.radar import Radar, power, steering, wrap
+from metaradar.simulation.radar import Radar
 from metaradar.simulation.random_clutter import STEADY, draw_random_clutter
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.targets import Target, fluctuation

@@ -3,7 +3,7 @@
 import sys
 
 from metaradar import __version__
-from metaradar.cli.commands import COMMANDS, command_help, overview
+from metaradar.cli.commands.catalogue import COMMANDS, command_help, overview
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -17,6 +17,6 @@ def main(arguments: list[str] | None = None) -> None:
     elif "-h" in rest or "--help" in rest:
         print(command_help(name))
     else:
-        from metaradar.cli.launch import launch
+        from metaradar.cli.hydra.launch import launch
 
         launch(name, rest)

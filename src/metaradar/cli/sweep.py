@@ -12,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from metaradar.cli.messages import explain
+from metaradar.cli.hydra.messages import explain
 from metaradar.errors import InputError
 from metaradar.files import atomic
 
@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 def run_sweep_job(run: Callable[[DictConfig], None], config: DictConfig) -> float:
     """Run one job, note how it ended in `job.json`, and return its objective for a sweeper that searches."""
-    from metaradar.evaluation.results import read_metrics
+    from metaradar.evaluation.report.results import read_metrics
 
     hydra = HydraConfig.get()
     directory, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
@@ -66,16 +66,16 @@ class SweepReport(Callback):
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         # Hydra builds this callback for every run, so the heavy imports wait until a mistyped key would have failed.
-        from metaradar.evaluation.ranking import Job, compare, settings_of
-        from metaradar.evaluation.report import write_report
-        from metaradar.evaluation.results import read_metrics, write_section
+        from metaradar.evaluation.report.page import write_report
+        from metaradar.evaluation.report.ranking import Job, compare, parse_overrides
+        from metaradar.evaluation.report.results import read_metrics, write_section
 
         directory = Path(config.hydra.sweep.dir).resolve()
         outcomes = {path.parent: json.loads(path.read_text()) for path in directory.rglob("job.json")}
         jobs = [
             Job(
                 str(place.relative_to(directory)),
-                settings_of(outcome["overrides"]),
+                parse_overrides(outcome["overrides"]),
                 read_metrics(place) if (place / "metrics.json").exists() else {},
                 outcome["error"],
             )

@@ -13,7 +13,7 @@ from metaradar.errors import InputError
 from metaradar.groups.moments import Moments
 from metaradar.simulation.monopulse import Radar
 from metaradar.simulation.monopulse_scenes import ABSENT, draw_labels, loose, observe
-from metaradar.simulation.vehicles import Library, uniform
+from metaradar.simulation.vehicles import Library, uniform_between
 
 COUNT_SHARES = (0.04, 0.14, 0.48, 0.10, 0.24)
 DECOY_SHARES = (0.03, 0.05)
@@ -86,7 +86,7 @@ class HrrpDataModule(SeededDataModule):
     def draw(self, split: Split, generator: torch.Generator) -> SceneBatch:
         library = self.with_decoys[split] = self.with_decoys[split].to(generator.device)
         pooled = self.scenes // 4
-        looks = int(2 ** float(uniform(1, 3.6, (), generator)))
+        looks = int(2 ** float(uniform_between(1, 3.6, (), generator)))
         parts = [self._part(library, *size, generator) for size in ((self.scenes - pooled, 1), (pooled, looks))]
         products, ratio_m, all_looks, *truth = (torch.cat(tensors) for tensors in zip(*parts, strict=True))
         return SceneBatch(Moments(products, ratio_m, all_looks).in_noise_units(), *truth)
@@ -98,7 +98,7 @@ class HrrpDataModule(SeededDataModule):
         shares[count == 1, -1] *= 6
         formation = loose(draw_labels(count, shares, generator), generator)
         # Mostly where recognition is hard, with a tail up to scenes that are as good as noise-free.
-        draw = uniform(0, 1, (scenes,), generator)
+        draw = uniform_between(0, 1, (scenes,), generator)
         snr_db = 8 + 7 * draw + 19 * draw**3 + 26 * draw**32
         cells = 8 * round(WINDOW_M / self.radar.range_step_m / 8)
         seen = observe(library, formation, snr_db, self.radar, generator, looks, cells, vary=True)

@@ -13,8 +13,8 @@ from metaradar.data.hrrp_splits import split_by_sector
 from metaradar.errors import InputError
 from metaradar.groups.recognizer import NOISE
 from metaradar.networks.profile_encoder import ProfileEncoder
-from metaradar.readers.profiles import holds_profiles, read_profiles
-from metaradar.readers.scatterers import read_scatterers
+from metaradar.readers.libraries.profiles import holds_profiles, read_profiles
+from metaradar.readers.libraries.scatterers import read_scatterers
 from metaradar.simulation.vehicles import Library, extent_m
 from metaradar.simulation.vehicles_measured import library_of_profiles, library_of_scatterers
 from metaradar.simulation.vehicles_simulated import simulate_library

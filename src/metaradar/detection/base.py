@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from metaradar.dsp.doppler import wrap
 from metaradar.errors import InputError
-from metaradar.simulation.radar import wrap
 from metaradar.simulation.trials import Trials
 
 # The statistic of a frame with nothing in it, and the least that any frame gets.

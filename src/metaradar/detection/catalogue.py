@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from metaradar.detection.adaptive import Anmf, AutoregressiveFilter, Glrt
 from metaradar.detection.base import Detector
-from metaradar.detection.cfar import Cfar
-from metaradar.detection.clutter_map import ClutterMap
-from metaradar.detection.default import DefaultDetector
-from metaradar.detection.ifcmd import IfcmdDetector
+from metaradar.detection.classical.adaptive import Anmf, AutoregressiveFilter, Glrt
+from metaradar.detection.classical.cfar import Cfar
+from metaradar.detection.classical.clutter_map import ClutterMap
+from metaradar.detection.default.detector import DefaultDetector
+from metaradar.detection.ifcmd.detector import IfcmdDetector
 from metaradar.detection.weights import NETWORKS, load_network
 from metaradar.errors import InputError, settings_of
 from metaradar.networks.default import DefaultNetwork

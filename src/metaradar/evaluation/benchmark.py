@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from metaradar.evaluation.results import write_section
+from metaradar.evaluation.report.results import write_section
 from metaradar.evaluation.section import Context, Section
 from metaradar.training.board import boards
 from metaradar.training.ranks import gather

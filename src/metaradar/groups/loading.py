@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from metaradar.errors import InputError
-from metaradar.groups.clustered import ClusteredRecognizer
-from metaradar.groups.clustering import CLUSTERERS
-from metaradar.groups.learned import LearnedRecognizer
+from metaradar.groups.learned.recognizer import LearnedRecognizer
+from metaradar.groups.paper.clustering import CLUSTERERS
+from metaradar.groups.paper.recognizer import ClusteredRecognizer
 from metaradar.groups.recognizer import Recognizer
 from metaradar.networks.storage import load_model
 from metaradar.simulation.monopulse import Radar

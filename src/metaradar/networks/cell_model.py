@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from metaradar.simulation.radar import power, steering
+from metaradar.dsp.doppler import power, steering
 
 OVERSAMPLING = 4
 # A previous output above this many times its mean power holds a target, and predicts nothing about the clutter.

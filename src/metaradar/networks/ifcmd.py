@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from metaradar.dsp.doppler import power
 from metaradar.errors import InputError
 from metaradar.networks.maml import adapt
 from metaradar.networks.supcon import supcon_loss
-from metaradar.simulation.radar import power
 
 NORMALISATIONS = ("frame", "cell", "bin")
 

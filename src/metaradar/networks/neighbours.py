@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from metaradar.networks.spectra import smoothed
+from metaradar.dsp.spectra import smoothed
 
 
 def _log_determinant(covariance: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, softplus
 
+from metaradar.dsp.doppler import power, wrap
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, clutter_share, innovation
 from metaradar.networks.whitener import CONTEXT
-from metaradar.simulation.radar import power, wrap
 
 ANCHOR_WEIGHTS = (0.1, 0.15, 0.25, 0.5)
 ANCHOR_FRAMES = len(ANCHOR_WEIGHTS)

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, conv2d, gelu, linear, pad
 
+from metaradar.dsp.doppler import power, steering, toeplitz
+from metaradar.dsp.spectra import capon, doppler_response, inverse_factor
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, clutter_share
 from metaradar.networks.neighbours import Neighbourhood
-from metaradar.networks.spectra import capon, doppler_response, inverse_factor
-from metaradar.simulation.radar import power, steering, toeplitz
 
 CONTEXT = 16
 # Diagonal loading, relative to the cell's power, that keeps noise-free input invertible.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from metaradar.readers.arrays import load_arrays
+from metaradar.readers.formats.arrays import load_arrays
 
 REQUIRED = ("sum", "difference", "range_m")
 OPTIONAL = ("beamwidth_deg", "slope")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaradar.errors import InputError
-from metaradar.readers.table import read_table
+from metaradar.readers.formats.table import read_table
 
 
 def read_truth(path: Path, frames: int, cells: int) -> np.ndarray:

@@ -10,9 +10,10 @@ import torch
 from torch import Generator, Tensor
 
 from metaradar.batches import batch_size, each_piece
+from metaradar.dsp.doppler import steering, toeplitz
 from metaradar.errors import InputError
 from metaradar.simulation.draws import complex_normal, correlate, spawn
-from metaradar.simulation.radar import Radar, steering, toeplitz
+from metaradar.simulation.radar import Radar
 from metaradar.simulation.texture import Texture
 
 LONGEST_PERIOD = 2**20

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from metaradar.errors import InputError
-from metaradar.simulation.vehicles import uniform
+from metaradar.simulation.vehicles import uniform_between
 
 OVERSAMPLING = 4
 
@@ -53,7 +53,7 @@ def echo(
     scenes, scatterers = amplitude.shape
     fine = (cell * OVERSAMPLING).round().long()
     inside = fine.clamp(0, cells * OVERSAMPLING - 1)
-    phase = uniform(0, 2 * math.pi, (scenes, looks, 1, scatterers), generator)
+    phase = uniform_between(0, 2 * math.pi, (scenes, looks, 1, scatterers), generator)
     gains = (amplitude * (fine == inside))[:, None] * torch.stack([torch.ones_like(ratio), ratio], 1)
     returns = torch.complex(phase.cos(), phase.sin()) * gains[:, None]
     spikes = returns.new_zeros(scenes, looks, 2, cells * OVERSAMPLING)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from metaradar.simulation.draws import normal
 from metaradar.simulation.monopulse import Radar, echo, noise
-from metaradar.simulation.vehicles import Library, extent_m, uniform
+from metaradar.simulation.vehicles import Library, extent_m, uniform_between
 
 MAX_GROUP = 4
 ABSENT = -1
@@ -72,10 +72,12 @@ def rows(labels: Tensor, generator: torch.Generator, wander_m: float = 5) -> For
     def by_row(values: Tensor) -> Tensor:
         return values.repeat_interleave(2, 1) * side
 
-    gap_m = uniform(12, 20, (scenes, 1), generator) * normal(generator, scenes, 1).sign() * present[:, 2:3]
-    range_m = by_row(uniform(-5, 5, (scenes, 2), generator)) + gap_m * side.sort().values
+    gap_m = uniform_between(12, 20, (scenes, 1), generator) * normal(generator, scenes, 1).sign() * present[:, 2:3]
+    range_m = by_row(uniform_between(-5, 5, (scenes, 2), generator)) + gap_m * side.sort().values
     cross_range_m = 10 * by_row(normal(generator, scenes, 2).sign()) * present[:, 1:2]
-    position_m = torch.stack([range_m, cross_range_m], -1) + uniform(-wander_m, wander_m, (scenes, 1, 2), generator)
+    position_m = torch.stack([range_m, cross_range_m], -1) + uniform_between(
+        -wander_m, wander_m, (scenes, 1, 2), generator
+    )
     paired = present[:, 1::2].repeat_interleave(2, 1)
     weaker = (by_row(normal(generator, scenes, 2)) > 0) & paired
     return Formation(labels, position_m, -WEAKER_DB * weaker)
@@ -84,15 +86,15 @@ def rows(labels: Tensor, generator: torch.Generator, wander_m: float = 5) -> For
 def loose(labels: Tensor, generator: torch.Generator) -> Formation:
     """Formations to train on: roughly in rows or anywhere, at any levels, so that no one layout is learned."""
     scenes = len(labels)
-    untidiness_m = uniform(-1, 2, (scenes, 1, 1), generator).clamp(min=0)
+    untidiness_m = uniform_between(-1, 2, (scenes, 1, 1), generator).clamp(min=0)
     tidy = rows(labels, generator, wander_m=2)
     in_rows = tidy.position_m + untidiness_m * normal(generator, scenes, MAX_GROUP, 2)
-    in_rows[..., 1] += uniform(-6, 6, (scenes, 1), generator)
-    anywhere = uniform(-1, 1, (scenes, MAX_GROUP, 2), generator) * in_rows.new_tensor([15, 12])
-    is_tidy = uniform(0, 1, (scenes, 1), generator) < 0.75
+    in_rows[..., 1] += uniform_between(-6, 6, (scenes, 1), generator)
+    anywhere = uniform_between(-1, 1, (scenes, MAX_GROUP, 2), generator) * in_rows.new_tensor([15, 12])
+    is_tidy = uniform_between(0, 1, (scenes, 1), generator) < 0.75
     position_m = torch.where(is_tidy[..., None], in_rows, anywhere)
     crowded = (torch.cdist(position_m, position_m) < 7.5).tril(-1).any(-1)
-    level_db = uniform(-1, 1, (scenes, MAX_GROUP), generator)
+    level_db = uniform_between(-1, 1, (scenes, MAX_GROUP), generator)
     level_db = torch.where(is_tidy, tidy.level_db + 2.5 * level_db, 6 * level_db)
     labels = labels.masked_fill(crowded, ABSENT)
     strongest_db = level_db.masked_fill(labels == ABSENT, -20).amax(1, keepdim=True)
@@ -120,7 +122,7 @@ def observe(
     scenes = len(formation.labels)
 
     def sometimes(probability: float) -> Tensor:
-        return uniform(0, 1, (scenes,), generator) < probability * vary
+        return uniform_between(0, 1, (scenes,), generator) < probability * vary
 
     if views is None:
         views = library.pick(formation.labels.clamp(min=0), generator)
@@ -131,13 +133,13 @@ def observe(
     amplitude = amplitude * (energy / amplitude.square().sum(-1)).sqrt()[..., None]
 
     range_m, cross_range_m = (offset_m + formation.position_m[:, :, None]).flatten(1, 2).unbind(-1)
-    ratio_m = radar.ratio_m * BEAM_LATITUDE ** (uniform(-1, 1, (scenes,), generator) * sometimes(0.3))
+    ratio_m = radar.ratio_m * BEAM_LATITUDE ** (uniform_between(-1, 1, (scenes,), generator) * sometimes(0.3))
     ratio = cross_range_m / (ratio_m[:, None] * (1 + range_m / radar.range_m))
     cell = range_m / radar.range_step_m + cells // 2
     on_grid = sometimes(0.15)
     cell = torch.where(on_grid[:, None], cell.round(), cell)
-    taper = uniform(-0.2, 0.6, (scenes,), generator).clamp(0, 0.5) * ~on_grid
+    taper = uniform_between(-0.2, 0.6, (scenes,), generator).clamp(0, 0.5) * ~on_grid
     channels = echo(amplitude.flatten(1), cell, ratio, taper, looks, cells, generator)
     channels += noise(taper * sometimes(0.25), looks, cells, generator)
-    channels *= 10 ** uniform(-1, 1, (scenes, 1, 1, 1), generator)
+    channels *= 10 ** uniform_between(-1, 1, (scenes, 1, 1, 1), generator)
     return Scenes(channels[:, :, 0], channels[:, :, 1], radar, ratio_m, formation, size_m)

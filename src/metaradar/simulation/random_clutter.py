@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from metaradar.dsp.doppler import power, steering, toeplitz
 from metaradar.simulation.clutter import lobe_autocorrelation
 from metaradar.simulation.draws import complex_normal, correlate, normal, phasors, uniform
-from metaradar.simulation.radar import power, steering, toeplitz
 from metaradar.simulation.texture import log_quantiles, texture_from_scores
 
 LOBES, BROAD, LINE = 4, 2, 3

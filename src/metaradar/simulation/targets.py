@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
+from metaradar.dsp.doppler import power, steering
 from metaradar.errors import InputError
 from metaradar.simulation.clutter import Clutter, Lobe
 from metaradar.simulation.draws import complex_normal, phasors
-from metaradar.simulation.radar import Radar, power, steering
+from metaradar.simulation.radar import Radar
 
 
 def fluctuation(swerling: int, generator: Generator, frames: int, pulses: int) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from metaradar.simulation.draws import normal
 
 
-def uniform(low: float, high: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+def uniform_between(low: float, high: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
     """`draws.uniform` rounds differently in the last bit, which would change what every seed trains."""
     return low + (high - low) * torch.rand(shape, generator=generator, device=generator.device)
 
@@ -76,18 +76,18 @@ class Library:
     def pick(self, labels: Tensor, generator: torch.Generator) -> Tensor:
         """The index of a random view for each of `labels`."""
         order, counts = self._by_label
-        within = (uniform(0, 1, labels.shape, generator) * counts[labels]).long().minimum(counts[labels] - 1)
+        within = (uniform_between(0, 1, labels.shape, generator) * counts[labels]).long().minimum(counts[labels] - 1)
         return order[(counts.cumsum(0) - counts)[labels] + within]
 
     def scatterers(self, views: Tensor, generator: torch.Generator, vary: bool = False) -> tuple[Tensor, Tensor]:
         """Amplitudes and offsets of `views`. With `vary`, each is mirrored, turned and jittered a little."""
         amplitude, offset_m = self.amplitude[views], self.offset_m[views]
         if not self.cross_range_known:
-            offset_m[..., 1] *= uniform(-1, 1, amplitude.shape, generator)
+            offset_m[..., 1] *= uniform_between(-1, 1, amplitude.shape, generator)
         if vary:
             offset_m[..., 1] *= normal(generator, *views.shape, 1).sign()
             offset_m = rotate(offset_m, 0.04 * normal(generator, *views.shape))
-            offset_m = offset_m * uniform(0.97, 1.03, (*views.shape, 1, 1), generator)
+            offset_m = offset_m * uniform_between(0.97, 1.03, (*views.shape, 1, 1), generator)
             offset_m = offset_m + 0.05 * normal(generator, *offset_m.shape)
             amplitude = amplitude * (0.15 * normal(generator, *amplitude.shape)).exp()
         return amplitude, offset_m
@@ -100,8 +100,8 @@ class Library:
         diagonal_m = extent_m(*self.scatterers(torch.arange(len(self)), generator)).norm(dim=1)
         size_m = torch.stack([diagonal_m[self.labels == label].median() for label in range(len(self.names))])
         size_m = size_m.clamp(min=0.1)
-        shrink = uniform(0.2, 0.6, (len(self),), generator) * size_m.min() / size_m[self.labels]
-        stretch = uniform(1.35, 1.7, (len(self),), generator) * size_m.max() / size_m[self.labels]
+        shrink = uniform_between(0.2, 0.6, (len(self),), generator) * size_m.min() / size_m[self.labels]
+        stretch = uniform_between(1.35, 1.7, (len(self),), generator) * size_m.max() / size_m[self.labels]
         first = torch.full_like(self.labels, len(self.names))
         return Library(
             (*self.names, "smaller", "larger"),

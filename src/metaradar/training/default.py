@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from metaradar.data.random_clutter import Tasks
-from metaradar.detection.calibration import calibrate_default
+from metaradar.detection.default.calibration import calibrate_default
 from metaradar.detection.weights import MODEL_FILE, load_network, save_network
+from metaradar.dsp.doppler import power
 from metaradar.errors import InputError
 from metaradar.networks.cell_model import CellModel, at_doppler
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES, Look, Tail, look
 from metaradar.networks.supcon import supcon_loss
 from metaradar.simulation.draws import normal, uniform
-from metaradar.simulation.radar import power
 from metaradar.simulation.random_clutter import SEA, STEADY
 from metaradar.training import objective
 from metaradar.training.base import TrainingModule

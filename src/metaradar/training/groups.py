@@ -10,9 +10,9 @@ from torch.nn.functional import cross_entropy, smooth_l1_loss
 from metaradar.data.hrrp import HrrpDataModule, SceneBatch
 from metaradar.data.hrrp_libraries import MAX_LABELS
 from metaradar.errors import InputError
-from metaradar.groups.gallery import DECOYS
+from metaradar.groups.learned.gallery import DECOYS
+from metaradar.groups.learned.model import GroupModel
 from metaradar.groups.loading import model_file
-from metaradar.groups.model import GroupModel
 from metaradar.networks.supcon import supcon_loss
 from metaradar.training.base import TrainingModule
 from metaradar.training.groups_fitting import Examples, fit_default

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from metaradar.data.hrrp import HrrpDataModule, SceneBatch
 from metaradar.data.seeded import Split
-from metaradar.groups.density import Density
-from metaradar.groups.gallery import DECOYS, GHOST, LARGER, Gallery
-from metaradar.groups.learned import LearnedRecognizer
-from metaradar.groups.model import GroupModel
+from metaradar.groups.learned.density import Density
+from metaradar.groups.learned.gallery import DECOYS, GHOST, LARGER, Gallery
+from metaradar.groups.learned.model import GroupModel
+from metaradar.groups.learned.recognizer import LearnedRecognizer
 from metaradar.groups.scoring import MATCH_M
 
 # Far past any step of training or validation, so that these batches are new.

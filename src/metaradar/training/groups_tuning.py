@@ -10,15 +10,15 @@ import torch
 
 from metaradar.data.hrrp import HrrpDataModule
 from metaradar.errors import InputError
-from metaradar.groups.clustered import ClusteredRecognizer, Segmenter
-from metaradar.groups.clustering import CLUSTERERS
 from metaradar.groups.moments import Moments
+from metaradar.groups.paper.clustering import CLUSTERERS
+from metaradar.groups.paper.recognizer import ClusteredRecognizer, Segmenter
+from metaradar.groups.paper.strong_cells import READINGS, StrongCellTest
+from metaradar.groups.paper.svm import Svm
 from metaradar.groups.recognizer import Findings
 from metaradar.groups.scoring import Tally, match
-from metaradar.groups.strong_cells import READINGS, Cfar
-from metaradar.groups.svm import Svm
 from metaradar.simulation.monopulse_scenes import ABSENT, Formation, draw_labels, observe, rows
-from metaradar.simulation.vehicles import uniform
+from metaradar.simulation.vehicles import uniform_between
 
 COUNTS = (2, 4)
 SNR_DB = (9, 32)
@@ -43,10 +43,10 @@ def fit_clustered(data: HrrpDataModule, scenes: int) -> Iterator[tuple[str, Clus
     generator = torch.Generator().manual_seed(data.seed)
     train, quick = (_samples(data, "train", size, generator) for size in (scenes, scenes // 2))
     val = _samples(data, "val", scenes, generator)
-    readings: tuple[Cfar, ...] = READINGS
+    readings: tuple[StrongCellTest, ...] = READINGS
     for method, clusterer in CLUSTERERS.items():
 
-        def segmenter(cfar: Cfar, min_cells: int, method: str = method, **options: float) -> Segmenter:
+        def segmenter(cfar: StrongCellTest, min_cells: int, method: str = method, **options: float) -> Segmenter:
             return Segmenter(method, data.radar.range_step_m, options, cfar, min_cells)
 
         choices = {"cfar": readings, **clusterer.choices, "min_cells": MIN_CELLS}
@@ -77,7 +77,7 @@ def _samples(data: HrrpDataModule, split: str, scenes: int, generator: torch.Gen
     samples = []
     for count in COUNTS:
         formation = rows(draw_labels(torch.full((max(scenes // 2, 16),), count), shares, generator), generator)
-        snr_db = uniform(*SNR_DB, (len(formation.labels),), generator)
+        snr_db = uniform_between(*SNR_DB, (len(formation.labels),), generator)
         samples.append(
             Sample(count, Moments.of_scenes(observe(library, formation, snr_db, data.radar, generator)), formation)
         )

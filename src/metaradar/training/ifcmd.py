@@ -9,8 +9,8 @@ from torch.nn.utils import parameters_to_vector
 
 from metaradar.batches import each_piece
 from metaradar.data.paper import Episodes
-from metaradar.detection.ifcmd import gaussian_statistic, tune_cell
-from metaradar.detection.support_set import make_episode
+from metaradar.detection.ifcmd.detector import gaussian_statistic, tune_cell
+from metaradar.detection.ifcmd.support_set import make_episode
 from metaradar.detection.thresholds import counted_curve
 from metaradar.detection.weights import MODEL_FILE, save_network
 from metaradar.errors import InputError

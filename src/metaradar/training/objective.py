@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Generator, Tensor
 
+from metaradar.dsp.doppler import power, steering
 from metaradar.networks.cell_model import CellModel
 from metaradar.networks.siamese import Look, Tail
 from metaradar.simulation.draws import normal, uniform
-from metaradar.simulation.radar import power, steering
 from metaradar.simulation.random_clutter import RandomClutter
 
 LEAST_EVIDENCE = 4.5

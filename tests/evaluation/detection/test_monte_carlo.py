@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 
 from metaradar import load_detector
-from metaradar.evaluation.detection.counting import Tally, rate_interval
+from metaradar.evaluation.detection.counting import AlarmCounts, rate_interval
 from metaradar.evaluation.detection.curves import DetectionCurves
 from metaradar.evaluation.detection.drone import DroneTrial
 from metaradar.evaluation.detection.false_alarms import FalseAlarmRates
@@ -42,7 +42,7 @@ def test_the_interval_is_clopper_pearson_and_widens_when_sets_differ():
 
 
 def test_a_tally_finds_the_quantile():
-    statistic, tally = 3 * torch.randn(10, 10_000, generator=torch.Generator().manual_seed(0)), Tally.empty(10)
+    statistic, tally = 3 * torch.randn(10, 10_000, generator=torch.Generator().manual_seed(0)), AlarmCounts.empty(10)
     tally.add(statistic, 6.0, 0)
     assert tally.threshold(1e-3) == pytest.approx(float(statistic.quantile(0.999)), abs=0.03)
     assert tally.pfa()[0] == pytest.approx(float((statistic > 6).float().mean()))

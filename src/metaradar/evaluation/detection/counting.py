@@ -25,7 +25,7 @@ def rate_interval(counts: np.ndarray, trials_each: float, confidence: float = 0.
 
 
 @dataclass
-class Tally:
+class AlarmCounts:
     """Target-free statistics of one detector.
 
     Attributes:
@@ -39,7 +39,7 @@ class Tally:
     GROUPS = 200
 
     @classmethod
-    def empty(cls, sets: int) -> "Tally":
+    def empty(cls, sets: int) -> "AlarmCounts":
         return cls(np.zeros(BINS, np.int64), np.zeros(min(sets, cls.GROUPS), np.int64))
 
     def add(self, statistic: Tensor, threshold: float, first_set: int) -> None:
@@ -49,8 +49,8 @@ class Tally:
         group = (first_set + np.arange(len(statistic))) % len(self.alarms)
         np.add.at(self.alarms, group, (statistic > threshold).sum(1).cpu().numpy())
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.histogram + other.histogram, self.alarms + other.alarms)
+    def __add__(self, other: "AlarmCounts") -> "AlarmCounts":
+        return AlarmCounts(self.histogram + other.histogram, self.alarms + other.alarms)
 
     @property
     def trials(self) -> int:

@@ -11,10 +11,10 @@ import pandas as pd
 import torch
 
 from metaradar.detection.base import Detector
-from metaradar.detection.hard_zone import hard_channels
+from metaradar.detection.ifcmd.hard_zone import hard_channels
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.counting import LEAST_ALARMS, Tally
+from metaradar.evaluation.detection.counting import LEAST_ALARMS, AlarmCounts
 from metaradar.evaluation.detection.false_alarms import pfa_row
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, check_lineup, label_of
@@ -97,7 +97,7 @@ class DetectionCurves(Benchmark):
         """The tables `needed_scnr`, `pfa`, `pd_scnr` and `pd_doppler`, where they have rows."""
         detectors = build_detectors(self.detectors, self.pfa, context)
         rows: dict[str, list[dict[str, Any]]] = {"needed_scnr": [], "pfa": [], "pd_scnr": [], "pd_doppler": []}
-        counted: list[tuple[Case, dict[str, Tally]]] = []
+        counted: list[tuple[Case, dict[str, AlarmCounts]]] = []
         for case in self.cases:
             # Cases that differ only in their targets share one count of false alarms.
             quiet = replace(case, name="", split=False, dopplers=())
@@ -113,7 +113,7 @@ class DetectionCurves(Benchmark):
         return {key: pd.DataFrame(found) for key, found in rows.items() if found}
 
     def variants(
-        self, detectors: Mapping[str, Detector], tallies: Mapping[str, Tally], trials: TargetTrials
+        self, detectors: Mapping[str, Detector], tallies: Mapping[str, AlarmCounts], trials: TargetTrials
     ) -> Variants:
         variants: Variants = {}
         for name, tally in tallies.items():

@@ -7,14 +7,14 @@ import pandas as pd
 
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.counting import LEAST_ALARMS, Tally
+from metaradar.evaluation.detection.counting import LEAST_ALARMS, AlarmCounts
 from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, check_lineup
 from metaradar.evaluation.detection.monte_carlo import check_trials, count_false_alarms
 from metaradar.evaluation.detection.plots import plot_false_alarms
 from metaradar.evaluation.section import Context, Section
 
 
-def pfa_row(tally: Tally, asked: float) -> dict[str, Any]:
+def pfa_row(tally: AlarmCounts, asked: float) -> dict[str, Any]:
     measured, low, high = tally.pfa()
     return {
         "asked_pfa": asked,

@@ -7,8 +7,9 @@ import torch
 from scipy import optimize, stats
 from torch import Tensor
 
+from metaradar.dsp.doppler import doppler_grid, power, steering
 from metaradar.simulation.clutter import ClutterModel, background_power
-from metaradar.simulation.radar import Radar, doppler_grid, power, steering
+from metaradar.simulation.radar import Radar
 
 
 class Floor:

@@ -12,12 +12,12 @@ from torch.nn.functional import max_pool1d
 
 from metaradar.data.measured import MeasuredData
 from metaradar.detection.base import Detector
+from metaradar.dsp.doppler import power, steering
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup, label_of
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.draws import phasors, uniform
-from metaradar.simulation.radar import power, steering
 from metaradar.simulation.trials import Trials
 
 BLOCK_FRAMES, RESAMPLES = 50, 200

@@ -15,12 +15,13 @@ from tqdm import tqdm
 
 from metaradar.batches import batch_size
 from metaradar.detection.base import Detector, Scorer
+from metaradar.dsp.doppler import steering
 from metaradar.errors import InputError
-from metaradar.evaluation.detection.counting import Tally, rate_interval
+from metaradar.evaluation.detection.counting import AlarmCounts, rate_interval
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import ClutterModel, background_power
 from metaradar.simulation.draws import phasors
-from metaradar.simulation.radar import Radar, steering
+from metaradar.simulation.radar import Radar
 from metaradar.simulation.trials import Trials, draw_trials
 
 MAX_TRIALS, MAX_TESTS, MAX_PD_TRIALS = 10**9, 10**4, 10**5
@@ -76,11 +77,11 @@ def _chunks(
 @torch.no_grad()
 def count_false_alarms(
     detectors: Mapping[str, Detector], case: Case, trials: float, context: Context, sets: int = 400
-) -> dict[str, Tally]:
+) -> dict[str, AlarmCounts]:
     """Run at least `trials` target-free trials, on `sets` histories or as many as keep `case.most_tests` to each."""
     tests = min(case.most_tests, max(PD_TESTS, math.ceil(trials / sets)))
     sets = math.ceil(trials / tests)
-    tallies = {name: Tally.empty(sets) for name in detectors}
+    tallies = {name: AlarmCounts.empty(sets) for name in detectors}
     for first, chunk, _ in _chunks(case, "false alarms", sets, tests, context):
         for name, detector in detectors.items():
             tallies[name].add(detector.prepare(chunk)(None), detector.threshold, first)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from metaradar.detection.base import Detector
 from metaradar.errors import InputError
-from metaradar.evaluation.detection.counting import Tally
+from metaradar.evaluation.detection.counting import AlarmCounts
 from metaradar.evaluation.detection.curves import PD_COLUMNS, DetectionCurves, Variants
 from metaradar.evaluation.detection.lineup import Lineup
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials
@@ -66,7 +66,7 @@ class IfcmdPaper(DetectionCurves):
         super().__init__(detectors, cases, **{"name": "paper", "title": "The IfCMD paper's figures", **options})
 
     def variants(
-        self, detectors: Mapping[str, Detector], tallies: Mapping[str, Tally], trials: TargetTrials
+        self, detectors: Mapping[str, Detector], tallies: Mapping[str, AlarmCounts], trials: TargetTrials
     ) -> Variants:
         first = f"{IFCMD}/0"
         own = partial(trials.pd, first, detectors[first].threshold)

@@ -7,10 +7,11 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
-from metaradar.detection.cfar import taper
+from metaradar.dsp.doppler import power
+from metaradar.dsp.windows import taper
 from metaradar.evaluation.detection.plots import FLOORS, draw_hard_zone, draw_pd, panel_grid, with_legend
 from metaradar.simulation.clutter import named_clutter
-from metaradar.simulation.radar import Radar, power
+from metaradar.simulation.radar import Radar
 
 CLUTTERS, CELLS, DOPPLERS = ("I", "II", "III", "IV"), 50, 256
 

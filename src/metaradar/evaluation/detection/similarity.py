@@ -7,7 +7,8 @@ import pandas as pd
 import torch
 from scipy import stats
 
-from metaradar.detection.ifcmd import IfcmdDetector
+from metaradar.detection.ifcmd.detector import IfcmdDetector
+from metaradar.dsp.doppler import steering
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.lineup import Entry, build_detectors
@@ -16,7 +17,7 @@ from metaradar.evaluation.detection.paper_plots import plot_densities
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.clutter import background_power, named_clutter
 from metaradar.simulation.draws import phasors
-from metaradar.simulation.radar import Radar, steering
+from metaradar.simulation.radar import Radar
 
 VELOCITY_MPS, HISTORY = 3.13, 25
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from metaradar.simulation.monopulse import Radar
 from metaradar.simulation.monopulse_scenes import WEAKER_DB, Formation, Scenes, draw_labels, observe, rows
-from metaradar.simulation.vehicles import Library, extent_m, uniform
+from metaradar.simulation.vehicles import Library, extent_m, uniform_between
 
 # The distance in range between a pair's centres: a share of the distance at which they touch, plus metres.
 SPACINGS = {"separate": (1.0, 3.0), "touching": (1.0, 0.0), "overlapping": (0.2, 0.0)}
@@ -68,5 +68,5 @@ def _drive_past(
     views[:, 1] = cars[torch.randint(len(cars), (len(views),), generator=generator)]
     formation.labels[:, 0], formation.labels[:, 1] = truck, car
     formation.level_db[:, 0], formation.level_db[:, 1] = 0, -WEAKER_DB
-    formation.position_m[:, 1, 0] = formation.position_m[:, 0, 0] + uniform(-10, 5, (len(views),), generator)
+    formation.position_m[:, 1, 0] = formation.position_m[:, 0, 0] + uniform_between(-10, 5, (len(views),), generator)
     return formation, views

@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from metaradar.evaluation.groups.cases import SPACINGS, Case, has_paper_scene
 from metaradar.evaluation.groups.intervals import ratio_interval
-from metaradar.evaluation.groups.trials import GroupBenchmark, Trials
+from metaradar.evaluation.groups.trials import GroupBenchmark, SceneTrials
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.monopulse_scenes import MAX_GROUP, Scenes
 from metaradar.simulation.vehicles_measured import profiles_of
@@ -35,7 +35,7 @@ class GroupConditions(GroupBenchmark):
         )
 
 
-def _cases(trials: Trials) -> dict[str, Case]:
+def _cases(trials: SceneTrials) -> dict[str, Case]:
     libraries = trials.data.libraries
     cases = {f"group_of_{count}_20db": Case(count, 20) for count in range(1, MAX_GROUP + 1)}
     cases |= {"pair_15db": Case(2, 15), "pair_25db": Case(2, 25), "pair_15db_8_looks": Case(2, 15, looks=8)}
@@ -48,7 +48,7 @@ def _cases(trials: Trials) -> dict[str, Case]:
     return cases
 
 
-def _controls(trials: Trials) -> list[tuple[str, float, float, float, float]]:
+def _controls(trials: SceneTrials) -> list[tuple[str, float, float, float, float]]:
     test, chance = trials.data.libraries.test, 1 / len(trials.data.names)
     powers = trials.collect(Case(2, 20, layout="separate"), _powers)
     features, labels = powers[["power_db", "against_other_db"]], powers["label"]

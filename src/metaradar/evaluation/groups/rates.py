@@ -10,7 +10,7 @@ from metaradar.errors import InputError
 from metaradar.evaluation.groups.cases import Case
 from metaradar.evaluation.groups.plots import confusion_figure, rate_figure
 from metaradar.evaluation.groups.scene_plots import cluster_figure
-from metaradar.evaluation.groups.trials import BLOCK, GroupBenchmark, Trials
+from metaradar.evaluation.groups.trials import BLOCK, GroupBenchmark, SceneTrials
 from metaradar.evaluation.section import Context, Section
 from metaradar.groups.loading import TITLES
 from metaradar.groups.recognizer import NOISE, Recognizer
@@ -84,7 +84,7 @@ def _metrics(curves: pd.DataFrame, shown: pd.DataFrame) -> dict[str, float]:
     return metrics
 
 
-def _confusions(trials: Trials, case: Case) -> pd.DataFrame:
+def _confusions(trials: SceneTrials, case: Case) -> pd.DataFrame:
     """Counts by method, true label and reported label. `noise` stands for no vehicle, or none reported."""
     names = np.array([*trials.data.names, NOISE])
 
@@ -102,7 +102,7 @@ def _confusions(trials: Trials, case: Case) -> pd.DataFrame:
     return trials.collect(case, measure).value_counts(sort=False).reset_index()
 
 
-def _timing(trials: Trials, case: Case) -> pd.DataFrame:
+def _timing(trials: SceneTrials, case: Case) -> pd.DataFrame:
     """Milliseconds a scene through the public call, the best of three."""
     scenes = trials.draw(case, BLOCK)
 

@@ -7,7 +7,7 @@ import torch
 from metaradar.evaluation.groups.cases import Case
 from metaradar.evaluation.groups.intervals import ratio_interval
 from metaradar.evaluation.groups.plots import roc_figure
-from metaradar.evaluation.groups.trials import GroupBenchmark, Trials
+from metaradar.evaluation.groups.trials import GroupBenchmark, SceneTrials
 from metaradar.evaluation.section import Context, Section
 from metaradar.groups.scoring import match
 from metaradar.simulation.monopulse_scenes import ABSENT, Scenes
@@ -52,7 +52,7 @@ def _each_vehicle(library: Library | None) -> list[tuple[str, Library]]:
     return [(name, library.only((name,))) for name in library.names] if library else []
 
 
-def _enrolment(trials: Trials) -> list[tuple[str, str, float, float, float]]:
+def _enrolment(trials: SceneTrials) -> list[tuple[str, str, float, float, float]]:
     """Enrol every unknown vehicle in the default recogniser, then score single vehicles, old and new."""
     libraries, recognizer = trials.data.libraries, trials.recognizers.get("default")
     if recognizer is None or libraries.unknown is None:
@@ -68,7 +68,7 @@ def _enrolment(trials: Trials) -> list[tuple[str, str, float, float, float]]:
     return rows
 
 
-def _scores(trials: Trials, case: Case, scenes: int | None = None) -> dict[str, pd.DataFrame]:
+def _scores(trials: SceneTrials, case: Case, scenes: int | None = None) -> dict[str, pd.DataFrame]:
     """By method, each scene's highest score and the score of the finding at its vehicle, or -1 for none."""
 
     def measure(drawn: Scenes) -> pd.DataFrame:

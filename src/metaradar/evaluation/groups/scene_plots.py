@@ -9,11 +9,11 @@ from matplotlib.patches import Rectangle
 
 from metaradar.evaluation.groups.plots import panels, plain
 from metaradar.groups.channels import Channels
-from metaradar.groups.clustered import ClusteredRecognizer
 from metaradar.groups.loading import TITLES
 from metaradar.groups.moments import Moments
+from metaradar.groups.paper.recognizer import ClusteredRecognizer
+from metaradar.groups.paper.strong_cells import StrongCells, StrongCellTest
 from metaradar.groups.recognizer import NOISE, Recognizer, Subtarget
-from metaradar.groups.strong_cells import Cfar, StrongCells
 from metaradar.simulation.monopulse import Radar
 from metaradar.simulation.monopulse_scenes import ABSENT, Scenes
 
@@ -29,7 +29,9 @@ def subtarget_figure(channels: Channels, scenes: list[list[Subtarget]]) -> Figur
         moments, gain = channels.moments(index, index + 1)
         amplitude = moments.products[0, 0].sqrt().numpy() * gain
         profile_axes.plot(channels.range_m, amplitude, color="0.7", linewidth=2.5, label="sum channel")
-        _strong_cells(plane_axes, StrongCells.of(moments, Cfar(), channels.radar.range_step_m), channels.radar, "0.6")
+        _strong_cells(
+            plane_axes, StrongCells.of(moments, StrongCellTest(), channels.radar.range_step_m), channels.radar, "0.6"
+        )
         for number, subtarget in enumerate(scenes[index]):
             profile_axes.plot(channels.range_m, subtarget.profile, color=f"C{number}", linewidth=1)
             _mark(plane_axes, subtarget, f"C{number}")
@@ -53,7 +55,7 @@ def cluster_figure(scene: Scenes, recognizers: Mapping[str, Recognizer]) -> Figu
             strong, cluster = recognizer.segmenter.cluster(moments)
             _strong_cells(axes, strong, scene.radar, [f"C{each}" if each >= 0 else "0.6" for each in cluster])
         else:
-            _strong_cells(axes, StrongCells.of(moments, Cfar(), scene.radar.range_step_m), scene.radar, "0.6")
+            _strong_cells(axes, StrongCells.of(moments, StrongCellTest(), scene.radar.range_step_m), scene.radar, "0.6")
         for subtarget in recognizer.recognize(scene.sum, scene.difference, scene.range_m)[0]:
             _mark(axes, subtarget, "black")
         _truth(axes, scene, recognizer.names)
@@ -67,7 +69,7 @@ def spacing_figure(scenes: Mapping[str, Scenes], names: tuple[str, ...]) -> Figu
     for (title, scene), above, below in zip(scenes.items(), axes, axes[len(scenes) :], strict=False):
         amplitude = scene.sum[0, 0].abs()
         above.plot(scene.range_m, amplitude / amplitude.max(), linewidth=1)
-        strong = StrongCells.of(Moments.of_scenes(scene), Cfar(), scene.radar.range_step_m)
+        strong = StrongCells.of(Moments.of_scenes(scene), StrongCellTest(), scene.radar.range_step_m)
         _strong_cells(below, strong, scene.radar, "C0")
         _truth(below, scene, names)
         above.set(title=title.capitalize(), xlabel="Range (m)", ylabel="Amplitude", xlim=below.get_xlim())

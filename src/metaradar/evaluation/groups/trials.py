@@ -32,11 +32,11 @@ class GroupBenchmark(Benchmark):
         self.scenes = scenes
         self.methods = methods
 
-    def trials(self, context: Context) -> "Trials":
-        return Trials(context, self.methods, self.scenes)
+    def trials(self, context: Context) -> "SceneTrials":
+        return SceneTrials(context, self.methods, self.scenes)
 
 
-class Trials:
+class SceneTrials:
     """Runs a run's recognisers on scenes of test views. Cases that differ only in SNR share vehicles and noise."""
 
     def __init__(self, context: Context, methods: Sequence[str], scenes: int) -> None:

@@ -1,0 +1,108 @@
+"""`metaradar detect`: from a recording to a table and a picture of detections, a block at a time."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+
+from metaradar import __version__
+from metaradar.cli.commands.description import describe, show
+from metaradar.cli.commands.outputs import new_files
+from metaradar.cli.commands.recordings import numbered_blocks, reading_settings
+from metaradar.detection.base import Detections, Detector
+from metaradar.detection.catalogue import CLASSICAL, load_detector
+from metaradar.detection.hits import merge_hits, with_units
+from metaradar.errors import InputError
+from metaradar.evaluation.detection.recording_plots import Overview
+from metaradar.readers.recording import Recording, open_recording, open_with_support
+
+FORMAT_VERSION = 1
+_MOST_SUPPORT_SAMPLES = 2**24
+
+
+@dataclass
+class _Summary:
+    """What the summary says about the blocks so far."""
+
+    judged: int = 0
+    hits: int = 0
+    detections: int = 0
+    clearest: pd.Series | None = None
+
+    def add(self, result: Detections, table: pd.DataFrame) -> None:
+        self.judged += int((~np.isnan(result.statistic)).sum())
+        self.hits += int(result.detected.sum())
+        self.detections += len(table)
+        if len(table) and (self.clearest is None or table["statistic"].max() > self.clearest["statistic"]):
+            self.clearest = table.iloc[table["statistic"].argmax()]
+
+
+def run(config: DictConfig) -> None:
+    detector = _detector(config)
+    recording, support = _open(config)
+    description = describe(recording)
+    if support is not None:
+        description["Support"] = f"{config.support}: the last {len(support)} frames"
+    show(description)
+    stream = detector.stream(support=support)
+
+    paths = [Path(config.output) / f"detections.{suffix}" for suffix in ("csv", "png", "json")]
+    overview, totals = Overview(recording), _Summary()
+    with new_files(*paths) as (table_path, picture_path, summary_path):
+        with table_path.open("w", encoding="utf-8", newline="") as table_file:
+            for first, iq in numbered_blocks(recording):
+                result = stream.push(iq)
+                table = merge_hits(iq, result.detected, result.statistic, result.doppler)
+                table = with_units(table.assign(frame=table["frame"] + first), recording)
+                table.to_csv(table_file, header=first == 0, index=False, float_format="%.9g")
+                overview.add(first, iq)
+                overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
+                totals.add(result, table)
+        stream.finish()
+        name = config.model_dir or config.detector.name
+        found = f"{totals.detections} detection{'' if totals.detections == 1 else 's'}"
+        title = f"{recording.path.name}: {found} ({name}, Pfa {config.pfa:g})"
+        overview.detections_figure(title).savefig(picture_path)
+        settings = OmegaConf.to_container(config, resolve=True)
+        counts = {"judged": totals.judged, "hits": totals.hits, "detections": totals.detections}
+        summary = {"format": FORMAT_VERSION, "metaradar": __version__, **counts, "recording": description}
+        summary_path.write_text(json.dumps({**summary, "settings": settings}, indent=2) + "\n", encoding="utf-8")
+
+    expected = np.format_float_positional(totals.judged * config.pfa, precision=2, fractional=False, trim="-")
+    show(
+        {
+            "Hits": f"{totals.hits} in {totals.judged} judged cells; clutter alone should give {expected}",
+            "Detections": f"{totals.detections}, in {paths[0]}",
+            **({} if totals.clearest is None else {"Clearest": _place(totals.clearest)}),
+            "Picture": str(paths[1]),
+        }
+    )
+
+
+def _place(detection: pd.Series) -> str:
+    distance = "" if pd.isna(detection.range_m) else f" ({detection.range_m:g} m)"
+    speed = "" if pd.isna(detection.velocity_mps) else f" ({detection.velocity_mps:+.3g} m/s)"
+    return f"frame {detection.frame:.0f}, cell {detection.cell:.0f}{distance}, Doppler {detection.doppler:+.3f}{speed}"
+
+
+def _detector(config: DictConfig) -> Detector:
+    options = dict(config.detector)
+    name = options.pop("name")
+    if "_target_" in options:
+        return instantiate(options, pfa=config.pfa, device=config.device, _partial_=False, _convert_="all")
+    if config.model_dir is not None and name in CLASSICAL:
+        raise InputError(f"detector={name} has no weights, so it cannot use model_dir; leave one of them out")
+    return load_detector(Path(config.model_dir) if config.model_dir else name, config.pfa, config.device, **options)
+
+
+def _open(config: DictConfig) -> tuple[Recording, np.ndarray | None]:
+    """The recording, and as much of the end of the support as is worth holding in memory."""
+    settings = reading_settings(config)
+    if config.support is None:
+        return open_recording(config.input, **settings), None
+    recording, support = open_with_support(config.input, config.support, **settings)
+    return recording, support.read(-support.frames_holding(_MOST_SUPPORT_SAMPLES))

@@ -1,0 +1,35 @@
+"""`metaradar inspect`: what a recording holds, with a range-Doppler picture."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from metaradar.cli.commands.description import describe, show
+from metaradar.cli.commands.outputs import new_files
+from metaradar.cli.commands.recordings import numbered_blocks, reading_settings
+from metaradar.evaluation.detection.recording_plots import Overview
+from metaradar.readers.formats.variables import listing
+from metaradar.readers.health import Health
+from metaradar.readers.receiver import Correction
+from metaradar.readers.recording import open_recording
+
+
+def run(config: DictConfig) -> None:
+    recording = open_recording(config.input, **reading_settings(config))
+    show(describe(recording))
+    picture = Path(config.output) / f"{recording.path.stem}.png"
+    overview, health = Overview(recording), Health(recording.shape[1])
+    with new_files(picture) as (scratch,):
+        for first, raw in numbered_blocks(replace(recording, correction=Correction())):
+            health.add(raw)
+            overview.add(first, recording.correction.apply(raw))
+        overview.range_doppler_figure(recording.path.name).savefig(scratch)
+    show(
+        {
+            "Dead cells": listing([str(cell) for cell in health.dead_cells]) or "none",
+            "Dropouts": f"{health.dropouts} frames of single cells" if health.dropouts else "none",
+            "Clipped": f"{100 * health.clipped_fraction:.2g}% of values" if health.clipped_fraction else "none",
+            "Picture": str(picture),
+        }
+    )

@@ -1,0 +1,62 @@
+"""`run.json`: what it takes to repeat a run."""
+
+import json
+import platform
+import subprocess
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from metaradar import __version__
+from metaradar.cli.commands.catalogue import CONF
+from metaradar.errors import InputError
+from metaradar.files import atomic
+
+FORMAT_VERSION = 1
+
+
+def write_record(directory: Path, **facts: Any) -> None:
+    """Record `facts` with the time, the code and the packages. A resumed run adds to its first record."""
+    start = {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        **facts,
+        "metaradar": __version__,
+        "commit": _commit(),
+        "python": platform.python_version(),
+        "packages": dict(sorted((each.name, each.version) for each in metadata.distributions() if each.name)),
+    }
+    record = read_record(directory) if (directory / "checkpoints").exists() else None
+    if record is None:
+        record = {"version": FORMAT_VERSION, **start, "resumed": []}
+    else:
+        record["resumed"].append(start)
+    with atomic(directory / "run.json") as scratch:
+        scratch.write_text(json.dumps(record, indent=2) + "\n")
+
+
+def read_record(directory: Path) -> dict[str, Any] | None:
+    path = directory / "run.json"
+    if not path.is_file():
+        return None
+    try:
+        record = json.loads(path.read_text())
+        newer = record["version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a metaradar run record") from error
+    if newer:
+        raise InputError(f"{path} has format {record['version']}; upgrade metaradar to open it")
+    return record
+
+
+def _commit() -> str | None:
+    """The checkout's commit, or the one pip installed from. A wheel does not know its own."""
+    if (CONF.parent / ".git").exists():
+        command = ["git", "-C", str(CONF.parent), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        try:
+            return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
+        except FileNotFoundError:
+            return None
+    for installed in metadata.distributions(name="metaradar"):
+        return json.loads(installed.read_text("direct_url.json") or "{}").get("vcs_info", {}).get("commit_id")
+    return None

@@ -1,0 +1,1 @@
+"""Detectors that compare a cell with reference samples."""

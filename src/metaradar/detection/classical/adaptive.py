@@ -1,0 +1,144 @@
+"""Matched filters behind an estimated covariance: Kelly's GLRT, the ANMF, and an autoregressive whitener."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+from metaradar.detection.classical.reference import ReferenceDetector
+from metaradar.dsp.covariance import (
+    inverse,
+    row_products,
+    sample_covariance,
+    sliding_inverse,
+    tyler_covariance,
+)
+from metaradar.dsp.doppler import power, steering
+from metaradar.dsp.spectra import doppler_response, inverse_factor, smoothed
+from metaradar.errors import InputError
+
+MAX_PULSES = 512
+# The inverse covariance, each Doppler's output power for a unit target, and the number of references.
+Fitted = tuple[Tensor, Tensor, int]
+
+
+class MatchedFilter(ReferenceDetector):
+    """Whitens, then compares each Doppler's output with the energy that is left."""
+
+    @abstractmethod
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        """`[..., pulses, pulses]`, in double precision."""
+
+    @abstractmethod
+    def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
+        """The test ratio from a filter's output power and the rest of the frame's whitened energy."""
+
+    def reference_counts(self, pulses: int) -> tuple[int, int]:
+        if pulses > MAX_PULSES:
+            raise InputError(f"this detector takes at most {MAX_PULSES} pulses, got {pulses}")
+        return pulses + pulses // 4 + 1, 2 * pulses
+
+    def fit(self, reference: Tensor) -> Fitted:
+        return self._with_gain(self.inverse_covariance(reference), reference.shape[-2])
+
+    def ratios(self, fitted: Fitted, frames: Tensor) -> Tensor:
+        inverse, gain, count = fitted
+        frames, pulses = frames.to(inverse.dtype), frames.shape[-1]
+        weighted = frames @ inverse.mT
+        energy = row_products(frames, weighted)[..., None]
+        # With the clutter gone and the receiver gain divided out, single precision is enough.
+        level = gain.amax(-1, keepdim=True)
+        weighted, gain, energy = (weighted * level.rsqrt()).to(torch.complex64), (gain / level).float(), energy.float()
+        if self.doppler is None:
+            output = power(torch.fft.fft(weighted, gain.shape[-1]), overwrite=True).div_(gain)
+        else:
+            output = power(weighted @ steering(-self.dopplers(pulses), pulses).T.to(weighted.dtype))
+        return self.ratio(output, (energy - output).clamp_(min=1e-6 * energy), count)
+
+    def _with_gain(self, inverse: Tensor, count: int) -> Fitted:
+        pulses = inverse.shape[-1]
+        if self.doppler is None:
+            gain = doppler_response(inverse, self.oversampling * pulses)
+        else:
+            target = steering(self.dopplers(pulses), pulses)
+            gain = (target.conj() @ inverse @ target.T)[..., 0]
+        return inverse, gain.real[..., None, :], count
+
+
+class Glrt(MatchedFilter):
+    """Kelly's generalised likelihood ratio test. The ratio is `eta / (1 - eta)` for Kelly's statistic `eta`."""
+
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        return inverse(sample_covariance(reference))
+
+    def fit_indexed(self, samples: Tensor, index: Tensor) -> Fitted:
+        return self._with_gain(sliding_inverse(samples, index), index.shape[1])
+
+    def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
+        return output / (count + rest)
+
+    def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
+        return (count - pulses + 1) * np.log1p(ratio)
+
+
+class Anmf(MatchedFilter):
+    """The adaptive normalised matched filter with Tyler's estimator, which no texture affects."""
+
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        return inverse(tyler_covariance(reference))
+
+    def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
+        return output / rest
+
+    def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
+        # Tyler's estimate behaves like a sample covariance of slightly fewer samples. Given the beta-distributed
+        # loss factor, the ratio is then Lomax; the integral over the loss factor is a sum over its quantiles.
+        spare = count * pulses / (pulses + 1) - pulses + 1
+        below = special.expit(np.linspace(-30, 30, 601))
+        shortfall = special.betaincinv(pulses - 1, spare + 1, below)
+        chance = special.logsumexp(
+            -spare * np.log1p(ratio[:, None] * shortfall), 1, special.softmax(np.log(below * (1 - below)))
+        )
+        return -chance  # type: ignore[no-any-return]
+
+
+class AutoregressiveFilter(MatchedFilter):
+    """A matched filter behind an autoregressive whitener that is fitted to the cell's earlier frames.
+
+    Its threshold is approximate: it treats each Doppler's power as measured once in each reference frame.
+
+    Args:
+        order: At most half the pulses are used.
+        normalise: Divide by the rest of the frame's whitened energy, which suits spiky clutter.
+    """
+
+    def __init__(self, order: int = 10, normalise: bool = False, source: str = "time", **options: Any) -> None:
+        super().__init__(source=source, **options)
+        if order < 1:
+            raise InputError(f"order must be 1 or more, got {order}")
+        self.order, self.normalise = order, normalise
+
+    def reference_counts(self, pulses: int) -> tuple[int, int]:
+        super().reference_counts(pulses)
+        return 4, 25
+
+    def inverse_covariance(self, reference: Tensor) -> Tensor:
+        pulses = reference.shape[-1]
+        size = min(self.order, pulses // 2) + 1
+        start = inverse_factor(smoothed(sample_covariance(reference), size))
+        # Its last row is the prediction-error filter, which every later pulse repeats.
+        whitening = start.new_zeros(*start.shape[:-2], pulses, pulses)
+        whitening[..., :size, :size] = start
+        row = torch.arange(size, pulses, device=start.device)[:, None]
+        whitening[..., row, row + torch.arange(1 - size, 1, device=start.device)] = start[..., -1:, :]
+        return whitening.mH @ whitening
+
+    def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
+        return output / rest if self.normalise else output
+
+    def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
+        single = (pulses - 1) * np.log1p(ratio) if self.normalise else ratio
+        return count * np.log1p(single / count)

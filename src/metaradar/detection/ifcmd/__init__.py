@@ -1,0 +1,1 @@
+"""IfCMD as published."""

@@ -1,0 +1,191 @@
+"""IfCMD as published: fine-tune on each cell's support, then compare frames with a target-free anchor."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from metaradar.batches import batch_size, each_piece
+from metaradar.detection.base import LEAST_STATISTIC, Detector, Scorer, Stream
+from metaradar.detection.ifcmd.predictive import predictive_frames
+from metaradar.detection.ifcmd.support_set import make_episode
+from metaradar.detection.thresholds import Curve
+from metaradar.dsp.doppler import power
+from metaradar.errors import InputError
+from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.simulation.trials import Trials, middle_cells
+
+LEAST_SUPPORT, MOST_SUPPORT = 5, 100
+# Parts of the draws above each knot of a cell's tail. A knot needs some draws above it.
+TAIL_KNOTS, LEAST_ABOVE = (0.9, 0.5, 0.2, 0.08, 0.03, 0.01, 0.003, 0.0006), 24
+# Each cell's tail is estimated with some error, which on average raises the false-alarm rate.
+CAUTION = 1.07
+
+
+@dataclass
+class TunedCell:
+    """One cell's fine-tuned encoder and anchor. `curve` maps `distance` to the statistic."""
+
+    network: IfcmdNetwork
+    encoder: nn.Module
+    scale: Tensor
+    anchor: Tensor
+    curve: Curve | None = None
+
+    def distance(self, now: Tensor, before: Tensor) -> Tensor:
+        """One minus the cosine similarity to the anchor, for frames `[frames, 3, pulses]`."""
+        step = batch_size(now.device, 512)
+        features = (
+            self.network.features(*pair, self.scale) for pair in zip(now.split(step), before.split(step), strict=True)
+        )
+        return torch.cat([self.distance_of(self.encoder(each)) for each in features])
+
+    def distance_of(self, embeddings: Tensor) -> Tensor:
+        return (normalize(embeddings, dim=-1) - self.anchor).square().sum(-1) / 2
+
+
+def tune_cell(network: IfcmdNetwork, support: Tensor, generator: Generator, anchor: str = "mean") -> TunedCell:
+    """Fine-tune on target-free `support` `[frames, 3, pulses]`."""
+    scale = network.scale(support)
+    encoder = network.fine_tuned(*make_episode(network, support, scale, generator), first_order=True)[0]  # type: ignore[index]
+    embeddings = normalize(encoder(network.features(support[1:], support[:-1], scale)), dim=-1)
+    return TunedCell(
+        network, encoder, scale, normalize(embeddings.mean(0), dim=0) if anchor == "mean" else embeddings[-1]
+    )
+
+
+class IfcmdDetector(Detector):
+    """Adapts once per recording, on its opening frames or on the support.
+
+    Args:
+        curves: `gaussian` maps the Gaussian fit's statistic to the one counted in the training clutter.
+        shots: Opening frames that form the support set.
+        anchor: `mean` of the support's embeddings, or a `single` one as in the paper.
+        threshold: `tail` sets each cell's threshold from frames drawn like its support. `gaussian` is the paper's
+            fit, which does not hold its Pfa.
+        draws: Frames drawn for `tail`: 12,288, or 40,960 below a Pfa of 1e-3.
+    """
+
+    def __init__(
+        self,
+        network: IfcmdNetwork,
+        curves: Mapping[str, Curve],
+        shots: int = 25,
+        anchor: str = "mean",
+        threshold: str = "tail",
+        draws: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        draws = draws or (12_288 if self.pfa >= 1e-3 else 40_960)
+        if anchor not in ("mean", "single") or threshold not in ("tail", "gaussian"):
+            raise InputError("anchor must be mean or single, and threshold tail or gaussian")
+        if not LEAST_SUPPORT <= shots <= MOST_SUPPORT or draws < 2048:
+            raise InputError(f"shots must be {LEAST_SUPPORT} to {MOST_SUPPORT}, and draws at least 2048")
+        self.network, self.curves = network.to(self.device), curves
+        self.shots, self.anchor, self.gaussian, self.draws = shots, anchor, threshold == "gaussian", draws
+
+    def real_pfa(self) -> float:
+        """The rate that the Gaussian fit's threshold gave in the training clutter, extrapolated below 1e-3."""
+        return 10 ** -float(self.curves["gaussian"](torch.tensor(self.threshold)))
+
+    def tune(self, support: Tensor, seed: int) -> TunedCell:
+        if support.shape[-1] > self.network.bins:
+            raise InputError(f"these IfCMD weights take at most {self.network.bins} pulses, got {support.shape[-1]}")
+        generator = torch.Generator(self.device).manual_seed(seed)
+        cell = tune_cell(self.network, support, generator, self.anchor)
+        if not self.gaussian:
+            cell.curve = _tail_curve(cell.distance(*predictive_frames(support, self.draws, generator)))
+        return cell
+
+    def statistic(self, cell: TunedCell, now: Tensor, before: Tensor) -> Tensor:
+        distance = cell.distance(now, before)
+        if cell.curve is None:
+            return gaussian_statistic(self.network, distance)
+        return cell.curve(distance)
+
+    def open_stream(self, support: Tensor | None) -> Stream:
+        if self.gaussian:
+            message = (
+                f"the paper's Gaussian threshold does not hold its Pfa: for {self.pfa:g}, counts in the training "
+                f"clutter point to {self.real_pfa():.1e}, and other clutter can give far more"
+            )
+            warnings.warn(message, stacklevel=2)
+        return IfcmdStream(self, support)
+
+    def prepare(self, trials: Trials) -> Scorer:
+        history, tests = middle_cells(trials.history, 1)[:, -self.shots :], middle_cells(trials.tests, 1)
+        cells = [self.tune(support, seed) for seed, support in enumerate(history)]
+        before = torch.cat([history[:, -1:], tests[:, :-1]], 1)
+
+        def score(echo: Tensor | None) -> Tensor:
+            now = tests if echo is None else tests + middle_cells(echo, 1)
+            return torch.stack([self.statistic(*each) for each in zip(cells, now, before, strict=True)])
+
+        return score
+
+
+def gaussian_statistic(network: IfcmdNetwork, distance: Tensor) -> Tensor:
+    """Minus log10 of the Pfa that the paper's Gaussian fit promises."""
+    mean, deviation = network.gaussian_fit
+    return -torch.special.log_ndtr((1 - distance - mean) / deviation) / math.log(10)
+
+
+def _tail_curve(distance: Tensor) -> Curve:
+    """From target-free draws, the map from distance to minus log10 of its tail probability."""
+    largest = distance.nan_to_num(0).double().sort(descending=True).values
+    ranks = (torch.tensor(TAIL_KNOTS, device=distance.device) * len(distance)).long()
+    ranks = ranks[ranks >= LEAST_ABOVE]
+    level = -((ranks + 1) / len(distance)).double().log10()
+    # Beyond the last knot the tail is exponential, with the mean excess of the draws that passed it.
+    decade = (largest[: ranks[-1]] - largest[ranks[-1]]).mean() * math.log(10) * CAUTION
+    # The ramp keeps the knots apart in a silent cell, whose draws are all alike.
+    x = torch.cat([largest[ranks], largest[ranks[-1:]] + decade]) + 1e-7 * torch.arange(len(ranks) + 1).to(largest)
+    return Curve(x, torch.cat([level, level[-1:] + 1]))
+
+
+class IfcmdStream(Stream):
+    def __init__(self, detector: IfcmdDetector, support: Tensor | None) -> None:
+        super().__init__(detector, support)
+        self.detector = detector
+        self.cells: list[TunedCell] = []
+
+    def start(self, cells: int, pulses: int) -> int:
+        self.past = torch.empty(0, cells + 2, pulses, dtype=torch.complex64, device=self.device)
+        if self.support is None:
+            return self.detector.shots
+        if len(self.support) < LEAST_SUPPORT:
+            raise InputError(f"support has too few frames: IfCMD needs {LEAST_SUPPORT}, got {len(self.support)}")
+        self._tune(pad(self.support[-MOST_SUPPORT:].expand(-1, cells, -1), (0, 0, 1, 1)))
+        return 0
+
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
+        block, first = pad(block, (0, 0, 1, 1)), 0
+        if not self.cells:
+            first = self.detector.shots - len(self.past)
+            self.past = torch.cat([self.past, block[:first]])
+            if len(self.past) == self.detector.shots:
+                self._tune(self.past)
+        if len(block) <= first:
+            return
+        series, self.past = torch.cat([self.past, block[first:]]), block[-1:]
+        for index, cell in enumerate(self.cells):
+            near = series[:, index : index + 3]
+            statistic[first:, index] = self.detector.statistic(cell, near[1:], near[:-1])
+        statistic[first:].masked_fill_((block[first:, 1:-1] == 0).all(-1), LEAST_STATISTIC)
+        # The similarity says nothing about Doppler: report the bin that most exceeds the support's.
+        bins = self.detector.network.bins
+        doppler[first:] = (power(torch.fft.fft(block[first:, 1:-1], bins)) / self.usual).argmax(-1) / bins
+
+    def _tune(self, support: Tensor) -> None:
+        def tune(cell: int) -> TunedCell:
+            return self.detector.tune(support[:, cell : cell + 3], cell)
+
+        self.cells = list(each_piece(tune, range(support.shape[1] - 2), self.device))
+        self.usual = power(torch.fft.fft(support[:, 1:-1], self.detector.network.bins)).mean(0)
+        self.past = support[-1:]

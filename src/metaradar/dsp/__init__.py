@@ -1,0 +1,1 @@
+"""Plain signal processing that any package may use."""

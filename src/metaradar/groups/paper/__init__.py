@@ -1,0 +1,1 @@
+"""Weighted mean shift with an SVM, as published, and its rivals."""

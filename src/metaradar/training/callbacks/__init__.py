@@ -1,0 +1,1 @@
+"""Checkpoints, guards, progress and stopping."""
