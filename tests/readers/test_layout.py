@@ -17,19 +17,19 @@ def test_any_axis_order_and_span_gives_the_same_frames(order, pulses, start, cou
     expected = np.array([frame[:, at : at + pulses] for frame in CUBE for at in range(0, 8, pulses)])
     assert layout.shape == expected.shape
     stop = min(start + count, len(expected))
-    np.testing.assert_array_equal(layout.read(start, stop), expected[start:stop])
+    np.testing.assert_array_equal(layout.read(start, stop)[:, 0], expected[start:stop])
 
 
 def test_a_series_is_cut_into_whole_frames():
     series = np.arange(200).reshape(100, 2) * 1j
     layout = find_layout("a", series, "pulses,cells", None)
     assert layout.shape == (3, 2, 32)
-    np.testing.assert_array_equal(layout.read(1, 3)[1, 1], series[64:96, 1])
+    np.testing.assert_array_equal(layout.read(1, 3)[1, 0, 1], series[64:96, 1])
 
 
 def test_an_index_takes_one_channel():
     layout = find_layout("a", np.stack([0 * CUBE, CUBE], axis=1), ["frames", 1, "cells", "pulses"], None)
-    np.testing.assert_array_equal(layout.read(0, 5), CUBE)
+    np.testing.assert_array_equal(layout.read(0, 5)[:, 0], CUBE)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
-"""Faults of a recording: dead cells, dropouts, clipping, and axes that were read in the wrong order."""
+"""Faults of a recording: dead cells, dropouts, clipping, and axes that were misread."""
 
 import numpy as np
+
+from metaradar.readers.receiver import hann
 
 _MOST_CELLS = 1024
 
@@ -61,3 +63,20 @@ def _neighbour_correlation(series: np.ndarray) -> float:
     before, after = series[:-1], series[1:]
     scale = np.linalg.norm(before) * np.linalg.norm(after)
     return float(abs(np.vdot(before, after)) / scale) if scale else 0.0
+
+
+def looks_uncompressed(iq: np.ndarray) -> bool:
+    """Whether every cell has much the same power, as a few tones across the cells.
+
+    So it is with raw FMCW samples, or with their chirps taken for cells. Compressed cells have unrelated phases.
+
+    Args:
+        iq: `[frames, cells, pulses]`.
+    """
+    cells = min(iq.shape[1], _MOST_CELLS)
+    iq = iq[:, :cells].astype(complex)
+    iq -= iq.mean()  # A receiver's offset is in every cell too.
+    by_cell = (abs(iq) ** 2).sum(axis=(0, 2))
+    by_tone = np.sort((abs(np.fft.fft(iq * hann(cells)[:, None], axis=1)) ** 2).sum(axis=(0, 2)))
+    even = np.median(by_cell) > by_cell.mean() / 2
+    return bool(cells >= 16 and even and np.median(by_tone) < by_tone.mean() / 10)

@@ -1,31 +1,51 @@
-"""From samples in any axis order to complex `[frames, cells, pulses]`."""
+"""From samples in any axis order to complex `[frames, channels, cells, pulses]`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
 from metaradar.errors import InputError
+from metaradar.readers.codes import are_unsigned, signed, wrapped_bits
 from metaradar.readers.stored import Stored
+from metaradar.readers.waveform import Compression, Waveform
 
-AXES = ("frames", "cells", "pulses", "iq")
+AXES = ("frames", "cells", "pulses", "iq", "channels", "samples")
 DEFAULT_PULSES = 32
 FEWEST_PULSES = 2
 MOST_FRAME_SAMPLES = 2**24
+RAW_HINT = "if it holds raw ADC samples, name their axis, as in axes=[frames,channels,pulses,samples]"
+_PROBE_SAMPLES = 2**16
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Stored samples, the meaning of each axis, and the pulses in one frame."""
+    """Stored samples, the meaning of each axis, and the pulses in one frame.
+
+    Attributes:
+        compression: turns the `samples` axis into cells.
+        signed_bits: the word length of signed codes that were saved as unsigned.
+        unsigned: the samples are codes whose zero is somewhere mid-scale.
+        zero_code: taken off before range compression. Each chirp's own mean would copy every echo into cell 0.
+    """
 
     samples: Stored
     axes: tuple[str | int, ...]
     pulses: int
+    compression: Compression | None = None
+    signed_bits: int | None = None
+    unsigned: bool = False
+    zero_code: complex = 0
 
     def length(self, axis: str) -> int:
         """The stored length of an axis; 1 if there is no such axis."""
         return self.samples.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    @property
+    def fast_time(self) -> str:
+        """The name of the stored fast-time axis."""
+        return "samples" if "samples" in self.axes else "cells"
 
     @property
     def cuts(self) -> int:
@@ -34,37 +54,61 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.length("frames") * self.cuts, self.length("cells"), self.pulses
+        """Frames, cells and pulses."""
+        cells = self.compression.cells if self.compression else self.length("cells")
+        return self.length("frames") * self.cuts, cells, self.pulses
 
-    def read(self, start: int, stop: int) -> np.ndarray:
-        """Frames `start` to `stop`, as complex64 `[frames, cells, pulses]`."""
+    def read(self, start: int, stop: int, channels: slice = slice(None)) -> np.ndarray:
+        """Frames `start` to `stop`, as complex64 `[frames, channels, cells, pulses]`."""
+        values = self.stored(start, stop, channels)
+        with np.errstate(over="ignore", invalid="ignore"):  # The caller reports samples that are not finite.
+            if self.signed_bits:
+                values = signed(values, self.signed_bits)
+            values = values[..., 0] + 1j * values[..., 1] if "iq" in self.axes else values[..., 0]
+            values = values.astype(np.complex64 if np.iscomplexobj(values) else np.float32, copy=False)
+            if self.zero_code:
+                values = np.where(values == 0, 0, values - self.zero_code)  # A dropout stays one.
+            if self.compression:
+                values = self.compression.apply(values)
+        return np.array(values.swapaxes(2, 3), order="C")
+
+    def stored(self, start: int, stop: int, channels: slice) -> np.ndarray:
+        """The same frames in the file's own numbers, as `[frames, channels, pulses, fast time, I and Q or 1]`."""
         if self.length("frames") > 1:
             spans = {"frames": slice(start // self.cuts, -(-stop // self.cuts))}
             first = start % self.cuts
         else:
             spans, first = {"pulses": slice(start * self.pulses, stop * self.pulses)}, 0
+        spans["channels"] = channels
         index = [slice(axis, axis + 1) if isinstance(axis, int) else spans.get(axis, slice(None)) for axis in self.axes]
         values = np.asarray(self.samples[tuple(index)])
 
-        named = [self.axes.index(axis) for axis in AXES if axis in self.axes]
-        lengths = [values.shape[self.axes.index(axis)] if axis in self.axes else 1 for axis in AXES]
-        values = np.moveaxis(values, named, range(len(named))).reshape(lengths)
-        with np.errstate(over="ignore", invalid="ignore"):  # The caller reports samples that are not finite.
-            iq = (values[..., 0] + 1j * values[..., 1] if "iq" in self.axes else values[..., 0]).astype(np.complex64)
-        frames = iq.reshape(*iq.shape[:2], -1, self.pulses).swapaxes(1, 2).reshape(-1, iq.shape[1], self.pulses)
-        return np.ascontiguousarray(frames[first : first + stop - start])
+        order = ("frames", "channels", "pulses", self.fast_time, "iq")
+        named = [self.axes.index(axis) for axis in order if axis in self.axes]
+        lengths = [values.shape[self.axes.index(axis)] if axis in self.axes else 1 for axis in order]
+        values = np.moveaxis(values, named, range(len(named))).reshape(*lengths[:2], -1, self.pulses, *lengths[3:])
+        return values.swapaxes(1, 2).reshape(-1, lengths[1], self.pulses, *lengths[3:])[first : first + stop - start]
 
 
-def find_layout(label: str, samples: Stored, axes: str | Sequence[str | int] | None, pulses: int | None) -> Layout:
+def find_layout(
+    label: str,
+    samples: Stored,
+    axes: str | Sequence[str | int] | None,
+    pulses: int | None,
+    waveform: Waveform | None = None,
+) -> Layout:
     """Check the axes and pulse count given, or settle them where there is only one reading."""
     label = f"{label} has shape {list(samples.shape)}"
     if 0 in samples.shape:
         raise InputError(f"{label}, so it holds no samples")
-    if samples.dtype.kind != "c" and 2 not in samples.shape:
-        raise InputError(f"{label} and is real: detection needs complex samples, or I and Q along an axis of length 2")
+    words = None if axes is None else axis_words(axes)
+    if samples.dtype.kind != "c" and 2 not in samples.shape and "samples" not in (words or []):
+        raise InputError(
+            f"{label} and is real: detection needs complex samples, or I and Q along an axis of length 2; {RAW_HINT}"
+        )
     if pulses is not None and (not isinstance(pulses, int | np.integer) or pulses < FEWEST_PULSES):
         raise InputError(f"pulses must be a whole number, at least {FEWEST_PULSES}, not {pulses!r}")
-    names = _named_axes(label, samples, _only_reading(label, samples, pulses) if axes is None else axes)
+    names = _named_axes(label, samples, _only_reading(label, samples, pulses) if words is None else words)
 
     stored = samples.shape[names.index("pulses")]
     framed = "frames" in names and samples.shape[names.index("frames")] > 1
@@ -75,14 +119,34 @@ def find_layout(label: str, samples: Stored, axes: str | Sequence[str | int] | N
             f"{max(pulses, FEWEST_PULSES)}" + ("; leave pulses= out" if stored >= FEWEST_PULSES else "")
         )
     layout = Layout(samples, names, pulses)
-    if layout.length("cells") * (stored if framed else pulses) > MOST_FRAME_SAMPLES:
+    frame_samples = layout.length(layout.fast_time) * (stored if framed else pulses)
+    if frame_samples > MOST_FRAME_SAMPLES:
         raise InputError(f"{label}: one frame may hold up to {MOST_FRAME_SAMPLES:,} samples; check axes= and pulses=")
-    return layout
+    if "samples" in names:
+        real = samples.dtype.kind != "c" and "iq" not in names
+        layout = replace(
+            layout, compression=(waveform or Waveform()).compression(label, layout.length("samples"), real)
+        )
+
+    probe = layout.stored(0, min(layout.shape[0], 1 + _PROBE_SAMPLES // frame_samples), slice(0, 1))
+    if bits := wrapped_bits(probe):
+        return replace(layout, signed_bits=bits)
+    if not are_unsigned(probe):
+        return layout
+    codes = probe[..., 0] + 1j * probe[..., 1] if "iq" in names else probe
+    zero_code = codes[codes != 0].mean().item() if layout.compression and codes.any() else 0
+    return replace(layout, unsigned=True, zero_code=zero_code)
+
+
+def axis_words(axes: str | Sequence[str | int]) -> list[str | int]:
+    """The names and indices in an `axes` setting."""
+    words = axes.strip("[]").replace(",", " ").split() if isinstance(axes, str) else np.ravel(axes).tolist()
+    return [int(word) if str(word).isdigit() else str(word).lower() for word in words]
 
 
 def _only_reading(label: str, samples: Stored, pulses: int | None) -> list[str]:
     shape, real = samples.shape, samples.dtype.kind != "c"
-    cube = list(AXES if real else AXES[:3])
+    cube = list(AXES[: 4 if real else 3])
     if len(shape) == len(cube) and shape[2] > 1 and (not real or shape[3] == 2):
         if pulses in (None, shape[2]):
             return cube
@@ -97,19 +161,22 @@ def _only_reading(label: str, samples: Stored, pulses: int | None) -> list[str]:
     if len(readings) == 1:
         return readings[0]
     if not readings:
-        raise InputError(f"{label}: name each axis, or give an index to take, as in axes=[frames,0,cells,pulses]")
+        raise InputError(f"{label}: name each axis, as in axes=[frames,channels,cells,pulses]; {RAW_HINT}")
     options = ", ".join(f"axes=[{','.join(reading)}]" for reading in readings[:6])
-    raise InputError(f"{label}; say which axis is which (cells are fast time, pulses slow) with one of {options}")
+    raise InputError(
+        f"{label}; say which axis is which (cells are fast time, pulses slow) with one of {options}; "
+        "write samples for cells if they are not yet range-compressed"
+    )
 
 
-def _named_axes(label: str, samples: Stored, axes: str | Sequence[str | int]) -> tuple[str | int, ...]:
+def _named_axes(label: str, samples: Stored, words: Sequence[str | int]) -> tuple[str | int, ...]:
     """One name or index for every stored axis. The user may leave out axes of length 1, and a last `iq`."""
     shape, real = samples.shape, samples.dtype.kind != "c"
-    words = axes.strip("[]").replace(",", " ").split() if isinstance(axes, str) else np.ravel(axes).tolist()
-    names: list[str | int] = [int(word) if str(word).isdigit() else str(word).lower() for word in words]
-    if real and "iq" not in names:
+    names, long_axes = list(words), sum(length > 1 for length in shape)
+    one_adc = "samples" in names and len(names) in (len(shape), long_axes)
+    if real and "iq" not in names and not one_adc:
         names.append("iq")
-    if len(names) == sum(length > 1 for length in shape):
+    if len(names) == long_axes:
         remaining = iter(names)
         names = [next(remaining) if length > 1 else 0 for length in shape]
 
@@ -119,6 +186,8 @@ def _named_axes(label: str, samples: Stored, axes: str | Sequence[str | int]) ->
             f"{label}, which axes=[{','.join(map(str, words))}] does not fit: give each axis one of "
             f"{', '.join(AXES)} or an index to take, with pulses among them"
         )
+    if "cells" in named and "samples" in named:
+        raise InputError(f"{label}: fast time is either cells, after range compression, or samples, before it")
     for name, length in zip(names, shape, strict=True):
         if name == "iq" and (length != 2 or not real):
             raise InputError(f"{label}: iq must name an axis of length 2 in real samples")

@@ -1,8 +1,10 @@
 """A recording of any format as corrected complex `[frames, cells, pulses]`, read a block at a time."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,13 @@ import numpy as np
 
 from metaradar.errors import InputError
 from metaradar.readers.formats import read_any
-from metaradar.readers.health import likelier_pulse_axis
-from metaradar.readers.layout import Layout, find_layout
+from metaradar.readers.formats.pulse import find_waveform
+from metaradar.readers.health import likelier_pulse_axis, looks_uncompressed
+from metaradar.readers.layout import MOST_FRAME_SAMPLES, Layout, find_layout
 from metaradar.readers.receiver import Correction, estimate_image, estimate_offset
 from metaradar.readers.source import Reader, Variable
 from metaradar.readers.stored import reading
+from metaradar.readers.waveform import Waveform
 
 BLOCK_SAMPLES = 2**20
 _CORRECTIONS = ("auto", "always", "none")
@@ -24,10 +28,20 @@ _IMBALANCE_SAMPLES = 2**15
 _AXES_SAMPLES = 2**16
 _MOST_OPENING_SAMPLES = 2**22
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """An open recording. The radar's parameters are None where neither the file nor the user gave them."""
+    """An open recording. The radar's parameters are None where neither the file nor the user gave them.
+
+    Attributes:
+        corrections: one for each channel that is read, or none.
+        axes_assumed: neither the file nor the user said which of several axes is which.
+        channel: the one that is read; None for all of them.
+        channel_delays: `[channels]`, in pulse intervals, where transmitters take turns.
+        receding_sign: of the Doppler of a target that moves away: 1 or -1.
+    """
 
     path: Path
     name: str
@@ -37,28 +51,48 @@ class Recording:
     range_m: np.ndarray | None
     frame_period_s: float | None
     stored_times_s: np.ndarray | None
-    correction: Correction
-    axes_assumed: bool = False  # Neither the file nor the user said which of several axes is which.
+    corrections: tuple[Correction, ...] = ()
+    axes_assumed: bool = False
+    channel: int | None = 0
+    channel_delays: np.ndarray | None = None
+    receding_sign: int | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Frames, cells and pulses."""
         return self.layout.shape
 
+    @property
+    def channels(self) -> int:
+        """How many channels the file holds."""
+        return self.layout.length("channels")
+
+    @property
+    def correction(self) -> Correction:
+        """That of the first channel that is read."""
+        return self.corrections[0] if self.corrections else Correction()
+
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """Frames `start` to `stop`, counted as in a slice: complex64 `[frames, cells, pulses]`."""
+        """Frames `start` to `stop`, counted as in a slice.
+
+        Returns:
+            complex64 `[frames, cells, pulses]`; or `[frames, channels, cells, pulses]` if opened with `channel="all"`.
+        """
         start, stop, _ = slice(start, stop).indices(self.shape[0])
         if stop <= start:
-            return np.empty((0, *self.shape[1:]), np.complex64)
-        with reading(self.path):
-            iq = self.layout.read(start, stop)
+            return self.read(0, 1)[:0]
+        channels = slice(None) if self.channel is None else slice(self.channel, self.channel + 1)
+        with reading(self.path, folder_allowed=True):
+            iq = self.layout.read(start, stop, channels)
         if not np.isfinite(iq.view(np.float32)).all():
-            frame, cell, _ = np.argwhere(~np.isfinite(iq))[0]
+            frame, _, cell, _ = np.argwhere(~np.isfinite(iq))[0]
+            place = f"frame {start + frame}" + ("" if self.layout.compression else f", cell {cell}")
             raise InputError(
-                f"{self.path} has a NaN or infinite sample in frame {start + frame}, cell {cell}: "
-                "write zeros where samples are missing"
+                f"{self.path} has a NaN or infinite sample in {place}: write zeros where samples are missing"
             )
-        return self.correction.apply(iq)
+        for channel, correction in enumerate(self.corrections):
+            iq[:, channel] = correction.apply(iq[:, channel])
+        return iq if self.channel is None else iq[:, 0]
 
     def blocks(self, frames: int | None = None) -> Iterator[np.ndarray]:
         """The whole recording, `frames` at a time; by default about 8 MB of them."""
@@ -69,7 +103,8 @@ class Recording:
 
     def frames_holding(self, samples: int) -> int:
         """How many frames fit in this many samples; at least one."""
-        return max(1, samples // (self.shape[1] * self.shape[2]))
+        channels = self.channels if self.channel is None else 1
+        return max(1, samples // (channels * self.layout.length(self.layout.fast_time) * self.shape[2]))
 
     def time_s(self, frames: np.ndarray) -> np.ndarray | None:
         """When frames start. Without a frame period or time stamps, each is taken to follow the last with no gap."""
@@ -84,6 +119,11 @@ class Recording:
         """The radial velocity of a normalised Doppler, with the same sign."""
         return doppler * self.wavelength_m * self.prf_hz / 2 if self.wavelength_m and self.prf_hz else None
 
+    def range_rate_mps(self, doppler: np.ndarray) -> np.ndarray | None:
+        """The same velocity, positive away from the radar. None unless the format or a setting fixes the sign."""
+        velocity_mps = self.velocity_mps(doppler)
+        return None if velocity_mps is None or self.receding_sign is None else self.receding_sign * velocity_mps
+
 
 def open_recording(
     path: str | Path,
@@ -91,12 +131,20 @@ def open_recording(
     pulses: int | None = None,
     variable: Variable = None,
     axes: str | Sequence[str | int] | None = None,
+    channel: int | str | None = None,
     prf_hz: float | None = None,
     wavelength_m: float | None = None,
     range_m: float | Sequence[float] | np.ndarray | None = None,
     cell_size_m: float | None = None,
     frame_period_s: float | None = None,
-    correction: str | Correction = "auto",
+    positive_doppler: str | None = None,
+    waveform: str | Path | np.ndarray | None = None,
+    sample_rate_hz: float | None = None,
+    slope_hz_per_s: float | None = None,
+    bandwidth_hz: float | None = None,
+    pulse_width_s: float | None = None,
+    range_window: str | None = None,
+    correction: str | Correction | tuple[Correction, ...] = "auto",
     target_free: bool = False,
     reader: Reader = read_any,
 ) -> Recording:
@@ -105,58 +153,67 @@ def open_recording(
     Args:
         pulses: in a frame. By default as stored, or 32 for a continuous series.
         variable: the array, column or polarisation to read, or the names of I and Q.
-        axes: for each stored axis, `frames`, `cells`, `pulses`, `iq`, or an index to take.
-        range_m: of every cell, or of the first if `cell_size_m` is given.
+        axes: for each stored axis, `frames`, `channels`, `cells`, `pulses`, `iq`, or an index to take. Fast time is
+            `samples`, not `cells`, if it has yet to be range-compressed.
+        channel: the antenna to read, from 0. With `all`, blocks are `[frames, channels, cells, pulses]`.
+        range_m: of every cell, or of the first if their spacing is given or follows from the waveform.
+        positive_doppler: `approaching` or `receding`: what a phase that advances from pulse to pulse means.
+        waveform: `fmcw`, `lfm`, or the transmitted pulse: its samples, or the variable or file that holds them.
+        sample_rate_hz, slope_hz_per_s, bandwidth_hz, pulse_width_s, range_window: see `Waveform`.
         correction: of receiver offset and IQ imbalance. `auto` corrects what cannot be an echo, `always` whatever it
             finds, and `none` nothing. A `Correction` from another recording is applied as it is.
         target_free: whether the file is known to hold clutter only.
         reader: reads the format.
     """
     path = Path(path)
-    if not isinstance(correction, Correction) and correction not in _CORRECTIONS:
+    if not isinstance(correction, Correction | tuple) and correction not in _CORRECTIONS:
         raise InputError(f"correction must be one of {', '.join(_CORRECTIONS)}, not {correction!r}")
-    with reading(path):
+    with reading(path, folder_allowed=True):
         source = reader(path, variable)
-    axes = source.axes if axes is None else axes
-    layout = find_layout(f"{path} ({source.name})", source.samples, axes, pulses)
+        given = Waveform(
+            find_waveform(path, waveform), sample_rate_hz, slope_hz_per_s, bandwidth_hz, pulse_width_s, range_window
+        )
+        axes = source.axes if axes is None else axes
+        layout = find_layout(f"{path} ({source.name})", source.samples, axes, pulses, source.waveform.updated(given))
+    if given.known and not layout.compression:
+        raise InputError(
+            f"{given.known[0]} is for range compression: name the raw axis of {path}, as in axes=[pulses,samples]"
+        )
     recording = Recording(
         path,
         source.name,
         layout,
         prf_hz=_positive("prf_hz", source.prf_hz or None if prf_hz is None else prf_hz),
         wavelength_m=_positive("wavelength_m", source.wavelength_m or None if wavelength_m is None else wavelength_m),
-        range_m=_ranges(layout.shape[1], source.range_m, range_m, _positive("cell_size_m", cell_size_m)),
+        range_m=_ranges(layout, source.range_m, range_m, _positive("cell_size_m", cell_size_m)),
         frame_period_s=_positive("frame_period_s", frame_period_s),
         stored_times_s=None if frame_period_s else _if_length(source.frame_times_s, layout.length("frames")),
-        correction=Correction(),
         axes_assumed=axes is None and layout.length("frames") * layout.length("cells") > 1,
+        channel=_channel(path, layout, source.channel if channel is None else channel),
+        channel_delays=_if_length(source.channel_delays, layout.length("channels")),
+        receding_sign=_receding_sign(layout, source.positive_doppler, positive_doppler),
     )
-    opening_frames = max(_OPENING_FRAMES, recording.frames_holding(_IMBALANCE_SAMPLES))
-    opening = recording.read(0, min(opening_frames, recording.frames_holding(_MOST_OPENING_SAMPLES)))
-    if "iq" in layout.axes:
-        _check_is_signal(path, opening)
-    if recording.axes_assumed and (axis := likelier_pulse_axis(opening[: 1 + recording.frames_holding(_AXES_SAMPLES)])):
-        raise InputError(
-            f"{path} has shape {list(layout.samples.shape)}; read as [frames,cells,pulses], its {axis} look like slow "
-            "time and its pulses do not: say which axis is which, as in axes=[cells,pulses,frames]"
-        )
-    if isinstance(correction, Correction):
-        return replace(recording, correction=correction)
-    if correction == "none" or (correction == "auto" and not source.analogue_iq):
+    channels = range(recording.channels) if recording.channel is None else [recording.channel]
+    opening = _opening(recording, channels[0])
+    _check_opening(recording, opening, axes_from_format=axes is not None and axes is source.axes)
+
+    if not isinstance(correction, str):
+        corrections = correction if isinstance(correction, tuple) else (correction,) * len(channels)
+        if len(corrections) != len(channels):
+            raise InputError(f"{path} has {len(channels)} channels, but the correction is for {len(corrections)}")
+        return replace(recording, corrections=corrections)
+    analogue_iq = source.analogue_iq and (layout.compression is None or layout.compression.keeps_offset)
+    if correction == "none" or (correction == "auto" and not analogue_iq):
         return recording
-    always = correction == "always"
-    offset = estimate_offset(
-        opening if target_free else opening[:_OPENING_FRAMES],
-        certain=always or _are_unsigned_codes(opening, layout.samples.dtype),
-        target_free=target_free,
-    )
-    return replace(recording, correction=Correction(offset, estimate_image(opening, certain=always)))
+    openings = chain([opening], (_opening(recording, each) for each in channels[1:]))
+    estimates = (_estimate(layout, iq, correction == "always", target_free) for iq in openings)
+    return replace(recording, corrections=tuple(estimates))
 
 
 def open_with_support(path: str | Path, support: str | Path, **settings: Any) -> tuple[Recording, Recording]:
     """A recording and its target-free support, opened alike. The support's receiver correction serves both."""
     clutter = open_recording(support, target_free=True, **settings)
-    recording = open_recording(path, **{**settings, "correction": clutter.correction})
+    recording = open_recording(path, **{**settings, "correction": clutter.corrections or "none"})
     if clutter.shape[1] not in (1, recording.shape[1]) or clutter.shape[2] != recording.shape[2]:
         raise InputError(
             f"the support {support} has {clutter.shape[1]} cells of {clutter.shape[2]} pulses, "
@@ -167,10 +224,45 @@ def open_with_support(path: str | Path, support: str | Path, **settings: Any) ->
     return recording, clutter
 
 
-def _are_unsigned_codes(iq: np.ndarray, stored: np.dtype) -> bool:
-    """Whether zero volts is somewhere mid-scale. Text and MATLAB files often hold such codes as floats."""
-    parts = iq.view(np.float32)
-    return stored.kind == "u" or (stored.kind != "i" and bool((parts >= 0).all() and (parts == parts.round()).all()))
+def _opening(recording: Recording, channel: int) -> np.ndarray:
+    """The first frames of one channel."""
+    recording = replace(recording, channel=channel)
+    frames = max(_OPENING_FRAMES, recording.frames_holding(_IMBALANCE_SAMPLES))
+    return recording.read(0, min(frames, recording.frames_holding(_MOST_OPENING_SAMPLES)))
+
+
+def _estimate(layout: Layout, opening: np.ndarray, always: bool, target_free: bool) -> Correction:
+    offset = estimate_offset(
+        opening if target_free else opening[:_OPENING_FRAMES],
+        certain=always or layout.unsigned,
+        target_free=target_free,
+    )
+    # Range compression moves the image to other cells, or spreads it over them.
+    return Correction(offset, 0j if layout.compression else estimate_image(opening, certain=always))
+
+
+def _check_opening(recording: Recording, opening: np.ndarray, axes_from_format: bool) -> None:
+    """Refuse samples that are not what their axes say. Where the user named the axes, a doubt is only a warning."""
+    path, layout = recording.path, recording.layout
+    if "iq" in layout.axes and not layout.compression:
+        _check_is_signal(path, opening)
+    if axes_from_format or layout.compression:
+        return
+    opening = opening[: 1 + _AXES_SAMPLES // opening[0].size]
+    read_as = f"{path} has shape {list(layout.samples.shape)}; read as [frames,cells,pulses]"
+    if recording.axes_assumed and (axis := likelier_pulse_axis(opening)):
+        raise InputError(
+            f"{read_as}, its {axis} look like slow time and its pulses do not: say which axis is which, as in "
+            "axes=[cells,pulses,frames], or axes=[frames,pulses,samples] for raw ADC samples"
+        )
+    if not looks_uncompressed(opening):
+        return
+    if recording.axes_assumed:
+        raise InputError(
+            f"{read_as}, its cells do not look range-compressed: name the axes, as in axes=[frames,pulses,samples] "
+            "for raw ADC samples, or axes=[frames,cells,pulses] to read it as it is"
+        )
+    log.warning("%s: its cells do not look range-compressed; if they are raw, call that axis samples", path)
 
 
 def _check_is_signal(path: Path, iq: np.ndarray) -> None:
@@ -192,10 +284,33 @@ def _if_length(values: np.ndarray | None, length: int) -> np.ndarray | None:
     return np.asarray(values, float) if values is not None and len(values) == length else None
 
 
-def _ranges(cells: int, stored_m: np.ndarray | None, given_m: Any, cell_size_m: float | None) -> np.ndarray | None:
+def _ranges(layout: Layout, stored_m: np.ndarray | None, given_m: Any, cell_size_m: float | None) -> np.ndarray | None:
+    cells = layout.shape[1]
+    if cell_size_m is None and layout.compression and np.size(given_m) == 1:
+        cell_size_m = layout.compression.cell_size_m
     if given_m is None and cell_size_m is None:
         return _if_length(stored_m, cells)
     range_m = np.ravel(0.0 if given_m is None else given_m)
     if range_m.dtype.kind not in "iuf" or len(range_m) != (1 if cell_size_m else cells):
         raise InputError(f"range_m must be {cells} numbers, one for each cell, or the first of them with cell_size_m")
     return range_m + (cell_size_m or 0.0) * np.arange(cells)
+
+
+def _channel(path: Path, layout: Layout, channel: int | str) -> int | None:
+    count = layout.length("channels")
+    if channel == "all":
+        if count * layout.length(layout.fast_time) * layout.pulses > MOST_FRAME_SAMPLES:
+            raise InputError(f"{path}: one frame of all {count} channels may hold up to {MOST_FRAME_SAMPLES:,} samples")
+        return None
+    if not isinstance(channel, int | np.integer) or not 0 <= channel < count:
+        hint = "" if "channels" in layout.axes else ": name their axis, as in axes=[frames,channels,cells,pulses]"
+        raise InputError(f"{path} has no channel {channel!r}, only 0{f' to {count - 1}' if count > 1 else ''}{hint}")
+    return int(channel)
+
+
+def _receding_sign(layout: Layout, stored: str | None, given: str | None) -> int | None:
+    if (word := given or stored) is None:
+        return layout.compression.receding_sign if layout.compression else None
+    if word not in ("approaching", "receding"):
+        raise InputError(f"positive_doppler must be approaching or receding, not {word!r}")
+    return 1 if word == "receding" else -1

@@ -1,14 +1,13 @@
 """What a reader returns: a file's samples as they are stored, and what the file says about the radar."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from metaradar.readers.stored import Stored
-
-SPEED_OF_LIGHT_MPS = 299_792_458.0
+from metaradar.readers.waveform import Waveform
 
 Variable = str | Sequence[str] | None  # One name, or the names of I and Q.
 
@@ -18,12 +17,16 @@ class Source:
     """Samples and radar parameters. None stands for what the file does not say.
 
     Attributes:
-        samples: complex, or real with I and Q along an axis of length 2.
-        axes: for each axis, `frames`, `cells`, `pulses`, `iq`, or an index to take.
+        samples: complex, or real with I and Q along an axis of length 2. Raw FMCW samples may be plain real.
+        axes: for each axis, `frames`, `channels`, `cells` or `samples`, `pulses`, `iq`, or an index to take.
         name: what was read, for messages.
         range_m: `[cells]`.
         frame_times_s: `[frames]`, the start of each stored frame.
         analogue_iq: False where offset and imbalance cannot be in the samples, such as after a range FFT.
+        waveform: how a `samples` axis becomes cells.
+        positive_doppler: `approaching` or `receding`: what a phase that advances from pulse to pulse means.
+        channel: the one to read unless the user picks another.
+        channel_delays: `[channels]`, in pulse intervals, where transmitters take turns.
     """
 
     samples: Stored
@@ -34,6 +37,10 @@ class Source:
     range_m: np.ndarray | None = None
     frame_times_s: np.ndarray | None = None
     analogue_iq: bool = True
+    waveform: Waveform = field(default_factory=Waveform)
+    positive_doppler: str | None = None
+    channel: int = 0
+    channel_delays: np.ndarray | None = None
 
 
 Reader = Callable[[Path, Variable], Source]

@@ -74,11 +74,11 @@ def check_fits_memory(path: Path, size_bytes: int) -> None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, *, folder_allowed: bool = False) -> Iterator[None]:
     """Turn whatever a format's library raises on a bad file into an `InputError` that names the file."""
-    if not path.is_file():
+    if not path.is_file() and not (folder_allowed and path.is_dir()):
         raise InputError(f"{path} is a directory, not a file" if path.is_dir() else f"{path} does not exist")
-    if path.stat().st_size == 0:
+    if path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{path} is empty")
     try:
         yield

@@ -5,6 +5,11 @@ import numpy as np
 from metaradar.readers.recording import Recording
 
 _ASSUMED = "assumed to be in that order; if not, name them, as in axes=[cells,pulses,frames]"
+_SIGNS = {
+    1: "positive Doppler is receding",
+    -1: "positive Doppler is approaching",
+    None: "unknown; set positive_doppler=approaching or receding",
+}
 
 
 def describe(recording: Recording) -> dict[str, str]:
@@ -22,14 +27,24 @@ def describe(recording: Recording) -> dict[str, str]:
         "File": str(recording.path),
         "Read": f"{recording.name}: {stored} ({layout.samples.dtype.name})",
         **({"Axes": _ASSUMED} if recording.axes_assumed else {}),
+        **({"Codes": f"signed {layout.signed_bits}-bit, though saved as unsigned"} if layout.signed_bits else {}),
+        **({"Channel": _channel(recording)} if recording.channels > 1 else {}),
+        **({"Cells": f"by {layout.compression.name}"} if layout.compression else {}),
         "Frames": f"{frames} x {cells} cells x {pulses} pulses" + (f"; {spare} pulses left over" if spare else ""),
         "PRF": f"{recording.prf_hz:g} Hz" if recording.prf_hz else "unknown; set prf_hz",
         "Wavelength": f"{recording.wavelength_m:.4g} m" if recording.wavelength_m else "unknown; set wavelength_m",
         "Range": "unknown; set range_m and cell_size_m" if range_m is None else f"{range_m[0]:g} to {range_m[-1]:g} m",
         "Velocity": "unknown" if speed_mps is None else f"unambiguous within {speed_mps:.4g} m/s either way",
+        "Sign": _SIGNS[recording.receding_sign],
         "Time": _time_span(recording),
         "Correction": str(recording.correction),
     }
+
+
+def _channel(recording: Recording) -> str:
+    if recording.channel is None:
+        return f"all {recording.channels}"
+    return f"{recording.channel} of 0 to {recording.channels - 1}; channel= picks another"
 
 
 def _time_span(recording: Recording) -> str:

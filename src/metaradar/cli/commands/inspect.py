@@ -11,7 +11,6 @@ from metaradar.cli.commands.recordings import numbered_blocks, reading_settings
 from metaradar.evaluation.detection.recording_plots import Overview
 from metaradar.readers.formats.variables import listing
 from metaradar.readers.health import Health
-from metaradar.readers.receiver import Correction
 from metaradar.readers.recording import open_recording
 
 
@@ -21,7 +20,7 @@ def run(config: DictConfig) -> None:
     picture = Path(config.output) / f"{recording.path.stem}.png"
     overview, health = Overview(recording), Health(recording.shape[1])
     with new_files(picture) as (scratch,):
-        for first, raw in numbered_blocks(replace(recording, correction=Correction())):
+        for first, raw in numbered_blocks(replace(recording, corrections=())):
             health.add(raw)
             overview.add(first, recording.correction.apply(raw))
         overview.range_doppler_figure(recording.path.name).savefig(scratch)

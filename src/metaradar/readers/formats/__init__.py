@@ -8,6 +8,7 @@ from metaradar.errors import InputError
 from metaradar.readers.formats.acconeer import acconeer_source, is_acconeer
 from metaradar.readers.formats.arrays import OPENERS, open_arrays
 from metaradar.readers.formats.dca1000 import Dca1000Reader
+from metaradar.readers.formats.infineon import is_infineon, read_infineon
 from metaradar.readers.formats.ipix import IpixReader
 from metaradar.readers.formats.sdrdsp import HEADER, sdrdsp_source
 from metaradar.readers.formats.sigmf import SigmfReader
@@ -25,6 +26,8 @@ _READERS: dict[str, Reader] = {
 
 def read_any(path: Path, variable: Variable) -> Source:
     """Read a file of any known format."""
+    if is_infineon(path):
+        return read_infineon(path, variable)
     suffix = path.suffix.lower()
     if suffix in OPENERS or h5py.is_hdf5(path):
         arrays = open_arrays(path)

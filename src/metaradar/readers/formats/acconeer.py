@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from metaradar.readers.formats.variables import choose
-from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
+from metaradar.readers.source import Source, Variable
 from metaradar.readers.stored import Stored, whole
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
 
 _CARRIER_HZ = 60.5e9
 _FRAME = "/result/frame"
@@ -43,4 +44,5 @@ def acconeer_source(path: Path, arrays: Mapping[str, Stored], variable: Variable
         wavelength_m=SPEED_OF_LIGHT_MPS / _CARRIER_HZ,
         range_m=np.concatenate(points) * metadata["base_step_length_m"],
         frame_times_s=(ticks - ticks[:1]) / document("server_info")["ticks_per_second"],
+        positive_doppler="receding",
     )

@@ -7,8 +7,9 @@ import numpy as np
 
 from metaradar.errors import InputError
 from metaradar.readers.receiver import hann
-from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
+from metaradar.readers.source import Source, Variable
 from metaradar.readers.stored import OnDisk, mapped
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from scipy.io import netcdf_file
 
 from metaradar.errors import InputError
 from metaradar.readers.formats.variables import choose
-from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
+from metaradar.readers.source import Source, Variable
 from metaradar.readers.stored import OnDisk
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from metaradar.readers.formats.variables import array_source
-from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
+from metaradar.readers.source import Source, Variable
 from metaradar.readers.stored import Stored
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
 
 HEADER = "amplitude_complex_info"
 _SAMPLE_RATE_MHZ = 9

@@ -8,8 +8,9 @@ import numpy as np
 from sigmf import sigmffile
 
 from metaradar.errors import InputError
-from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
+from metaradar.readers.source import Source, Variable
 from metaradar.readers.stored import OnDisk
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
 
 _HIGHEST_PRF_HZ = 500e3
 

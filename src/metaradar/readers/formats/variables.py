@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from metaradar.errors import InputError
-from metaradar.readers.source import SPEED_OF_LIGHT_MPS, Source, Variable
+from metaradar.readers.source import Source, Variable
 from metaradar.readers.stored import OnDisk, Stored, whole
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
 
 _PART_NAMES = [("i", "q"), ("real", "imag"), ("real", "imaginary"), ("re", "im")]
 _PART_NAMES += [(name, "quadrature") for name in ("inphase", "in_phase")]
