@@ -3,16 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from metaradar.detection.targets import Lines, TargetList
+from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import wrap
 from metaradar.errors import InputError
 from metaradar.simulation.trials import Trials
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The statistic of a frame with nothing in it, and the least that any frame gets.
 LEAST_STATISTIC = -3.0
@@ -36,6 +42,20 @@ class Detections:
     detected: Any
     statistic: Any
     doppler: Any
+    _list: TargetList = field(repr=False, compare=False)
+
+    @cached_property
+    def targets(self) -> "pd.DataFrame":
+        """One row for each target in each frame; several may share a cell.
+
+        Columns:
+            frame: Counted from the start of the stream.
+            cell, doppler, statistic: Of the target's greatest echo.
+            position: In fractional cells; the centroid of an extended target.
+            snr_db: Of that echo, at the Doppler filter's output.
+            first_cell, last_cell: The hits that were merged, range sidelobes included.
+        """
+        return self._list.table()
 
 
 def as_frames(iq: Samples, name: str, device: torch.device) -> Tensor:
@@ -60,8 +80,11 @@ def as_frames(iq: Samples, name: str, device: torch.device) -> Tensor:
 class Stream(ABC):
     """Judges a recording block by block. It is causal, and the results do not depend on the block sizes."""
 
+    # The spacing at which range cells are independent: more than 1 behind a range window or oversampling.
+    stride = 1
+
     def __init__(self, detector: "Detector", support: Tensor | None) -> None:
-        self.threshold, self.device = detector.threshold, detector.device
+        self.threshold, self.device, self.tuning = detector.threshold, detector.device, detector.tuning
         self.support = support
         self.frames = 0
         self._shape: tuple[int, ...] | None = None
@@ -71,8 +94,12 @@ class Stream(ABC):
         """Get ready for frames of this shape, and return how many must pass before one can be judged."""
 
     @abstractmethod
-    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
-        """Fill in `statistic` and `doppler` `[frames, cells]`, which start as NaN. `self.frames` came before."""
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> Lines | None:
+        """Fill in `statistic` and `doppler` `[frames, cells]`, which start as NaN. `self.frames` came before.
+
+        Returns:
+            The lines above the threshold, or None for one line in each detected cell.
+        """
 
     def push(self, block: Samples) -> Detections:
         """Judge the next frames, complex `[frames, cells, pulses]`."""
@@ -80,12 +107,18 @@ class Stream(ABC):
         self._check_shape(*frames.shape[1:])
         statistic, doppler = torch.full((2, *frames.shape[:2]), torch.nan, device=self.device)
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            self.judge(frames, statistic, doppler)
+            lines = self.judge(frames, statistic, doppler)
+        detected = statistic > self.threshold
+        if lines is None:
+            frame, cell = detected.nonzero().unbind(1)
+            lines = Lines(frame, cell, doppler[frame, cell], statistic[frame, cell], None)
+        targets = TargetList(lines, frames, self.frames, int(self.stride), self.tuning)
         self.frames += len(frames)
-        results = (statistic > self.threshold, statistic.clamp_(min=LEAST_STATISTIC), wrap(doppler))
-        return Detections(
-            *(each.to(block.device) if isinstance(block, Tensor) else each.cpu().numpy() for each in results)
+        detected, statistic, doppler = (
+            each.to(block.device) if isinstance(block, Tensor) else each.cpu().numpy()
+            for each in (detected, statistic.clamp_(min=LEAST_STATISTIC), wrap(doppler))
         )
+        return Detections(detected, statistic, doppler, targets)
 
     def finish(self) -> None:
         """Raise an `InputError` if the recording ended before any frame could be judged."""
@@ -94,7 +127,7 @@ class Stream(ABC):
         if self.frames <= self._warm_up:
             raise InputError(
                 f"too few frames: this detector needs more than {self._warm_up} and got {self.frames}; give a longer "
-                "recording, a target-free support, or with many range cells use ca_cfar, mti_mtd, glrt or anmf"
+                "recording or a target-free support"
             )
 
     def _check_shape(self, cells: int, pulses: int) -> None:
@@ -122,6 +155,8 @@ class Detector(ABC):
     Args:
         pfa: Probability of a false alarm per cell and frame, over all Dopplers.
     """
+
+    tuning = Tuning()
 
     def __init__(self, pfa: float = 1e-6, device: str | torch.device = "cpu") -> None:
         if isinstance(pfa, bool) or not isinstance(pfa, int | float | np.floating) or not 0 < pfa < 1:

@@ -14,5 +14,33 @@ class Tuning:
     independent_below: float = 0.05
 
     # The default detector.
+    # Resolution cells in a window of range context. What fills more than half of one is clutter.
+    context_cells: int = 24
+    # Cells modelled again at each review: this many, and this part of all.
+    fewest_modelled: int = 32
+    modelled_part: float = 0.125
+    # The encoder sees frames whose peak passes this power, over a background that may be this many of its standard
+    # deviations below the usual one.
+    screen_power: float = 6.5
+    screen_deviations: float = 2.0
+    # False alarms spent on the test that ignores the rest of the frame, relative to the encoder's.
+    marginal_share: float = 0.1
+    # Further false alarms spent on each Doppler inside the clutter, where a decibel costs the most target power.
+    hard_zone_bonus: float = 3.0
+    # The same in spiky clutter for frames louder than usual, in calm ones targets being plain anyway.
+    loud_frame_bonus: float = 15.0
+    # Where the threshold follows the frame, the peaks that cross it are more numerous than Rice's count by this much.
+    sharpening: float = 0.35
+    # False alarms spent on a target shared with one neighbour, and the most that their evidence may differ by.
+    pair_share: float = 0.2
+    pair_ratio: float = 4.0
 
     # The target list.
+    # A peak ends where its echo is this much lower. A point falls by 9.5 dB within a resolution cell under any window.
+    peak_edge_db: float = 9.0
+    # Ripple and noise may raise a range sidelobe to this many times the median amplitude around it, and the noise's.
+    sidelobe_margin: float = 2.0
+    # Resolution cells without an echo that may lie inside one target.
+    longest_gap: float = 2.0
+    # Cycles per pulse that may lie between two peaks of one target.
+    widest_spread: float = 0.25
