@@ -88,6 +88,7 @@ class Faults:
                 pass
             case _:
                 raise InputError(f"dead_cells is a first and a last cell, as in [10,49], got {self.dead_cells}")
+        object.__setattr__(self, "dead_cells", tuple(self.dead_cells))
         taper(str(self.pulse_window), 8)
 
     def draw_gain(self, generator: Generator, frames: int, cells: int, pulses: int) -> Tensor:

@@ -17,7 +17,7 @@ from metaradar.simulation.still import Building, Ground, StillEcho
 from metaradar.simulation.texture import Texture
 
 NARROWEST_PATCH = 20  # resolution cells
-# `draw_random_clutter` factors pulses x pulses matrices for each cell; beyond this it needs too much memory.
+# `draw_random_clutter` keeps matrices of pulses x pulses and frames x pulses for each cell, which limits its size.
 MOST_MATRIX_ENTRIES = 2**21
 
 # The covariance `[pulses, pulses]` in a frame and cell, noise included.
@@ -79,7 +79,8 @@ def _noise(choose: Choices, generator: Generator, frames: int, cells: int, pulse
 
 
 def _clutter(choose: Choices, generator: Generator, frames: int, cells: int, pulses: int) -> _Layer:
-    kind = choose.weighted(gaussian=0.37, spiky=0.3, varied=0.33 * (cells * pulses**2 <= MOST_MATRIX_ENTRIES))
+    fits = cells * pulses * max(pulses, frames) <= MOST_MATRIX_ENTRIES
+    kind = choose.weighted(gaussian=0.37, spiky=0.3, varied=0.33 * fits)
     if kind == "varied":
         return _varied_clutter(generator, frames, cells, pulses)
     return _uniform_clutter(kind, choose, generator, frames, cells, pulses)

@@ -6,13 +6,15 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from metaradar.dsp.doppler import wrap
+from metaradar.dsp.doppler import power, wrap
 from metaradar.errors import InputError
 from metaradar.simulation.choices import Choices
 from metaradar.simulation.faults import Damage, Faults
 from metaradar.simulation.random_background import draw_background
 from metaradar.simulation.random_targets import draw_echoes, draw_targets
 from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.scene import TRUTH_COLUMNS
+from metaradar.simulation.targets import occupied
 
 RANGE_WINDOWS = {
     "hann": 6,
@@ -73,6 +75,21 @@ class RandomScene:
     target_snr_db: Tensor
     target_output_snr_db: Tensor
     target_kind: tuple[str, ...]
+
+    def truth(self) -> list[dict[str, float]]:
+        """Rows like `Scene.truth`'s. Here `scnr_db` sets the target's power in that cell against the background's."""
+        background, rows = power(self.background).mean((0, 2)), []
+        for target, length in enumerate(self.target_length.tolist()):
+            frame = self.target_present[target].nonzero()[:, 0]
+            count = round((length - 1) * self.receiver.oversampling) + 1
+            offsets = torch.arange(count, device=frame.device) - (count - 1) / 2
+            frame, cell, position = occupied(
+                frame, self.target_position[target, frame, None] + offsets, len(background)
+            )
+            scnr_db = 10 * (self.echo_power[target, frame, cell] / background[cell]).log10()
+            columns = (each.tolist() for each in (frame, cell, self.target_doppler[target, frame], scnr_db, position))
+            rows += [dict(zip((*TRUTH_COLUMNS, "position"), row, strict=True)) for row in zip(*columns, strict=True)]
+        return rows
 
 
 def draw_random_scene(

@@ -55,6 +55,10 @@ class Receiver:
         samples, bins = self._sizes(cells)
         return (torch.arange(samples, device=device) - MARGIN) * (bins / samples)
 
+    def nearest_cells(self, cells: int, device: torch.device | None = None) -> Tensor:
+        """For each of the `resolution_cells`, the cell whose clutter it shares."""
+        return self.resolution_cells(cells, device).round().clamp(0, cells - 1).long()
+
     def compress(self, scatterers: Tensor, cells: int) -> Tensor:
         """Noise and clutter `[..., resolution cells, pulses]` as `[..., cells, pulses]`, at the same mean power."""
         if self.independent_cells:

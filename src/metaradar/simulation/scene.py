@@ -1,4 +1,4 @@
-"""Whole recordings: stretches of clutter side by side, with targets."""
+"""Whole recordings: stretches of clutter side by side, with still echoes and targets, through a receiver."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,51 +8,76 @@ from torch import Generator, Tensor
 
 from metaradar.errors import InputError
 from metaradar.simulation.clutter import ClutterModel, as_clutter, background_power
+from metaradar.simulation.faults import Faults
 from metaradar.simulation.radar import Radar
-from metaradar.simulation.targets import Target
+from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.still import StillEcho
+from metaradar.simulation.targets import Target, occupied
+
+TRUTH_COLUMNS = ("frame", "cell", "doppler", "scnr_db")
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A recording whose `clutter` models share the range cells equally, in order, with an edge between each two."""
+    """A recording whose `clutter` models share the range cells equally, in order, with an edge between each two.
+
+    Attributes:
+        still: Ground and buildings. A target's SCNR does not count them.
+    """
 
     clutter: Sequence[str | ClutterModel] = ("II", "III")
     targets: Sequence[Target] = ()
     frames: int = 100
     cells: int = 128
     radar: Radar = field(default_factory=Radar)
+    receiver: Receiver = field(default_factory=Receiver)
+    still: Sequence[StillEcho] = ()
 
     def __post_init__(self) -> None:
         if self.frames < 1 or not 1 <= len(self.clutter) <= self.cells:
             raise InputError("a scene needs a frame, a clutter model, and a cell for each clutter model")
-        for target in self.targets:
-            if target.cell >= self.cells or target.start >= self.frames:
-                raise InputError(f"{target} starts outside the scene's {self.frames} frames and {self.cells} cells")
+        faults = self.receiver.faults
+        starts: list[tuple[object, float, float]] = [(each, each.start, each.cell) for each in self.targets]
+        starts += [(each, 0, each.nearest_cell) for each in self.still]
+        starts += [("the step", faults.step_frame or 0, 0), ("dead_cells", 0, min(faults.dead_cells, default=0))]
+        for part, frame, cell in starts:
+            if cell >= self.cells or frame >= self.frames:
+                raise InputError(f"{part} starts outside the scene's {self.frames} frames and {self.cells} cells")
 
     def draw(self, generator: Generator) -> Tensor:
-        """Complex `[frames, cells, pulses]`. The same seed gives the same clutter with or without targets."""
-        models = [as_clutter(clutter) for clutter in self.clutter]
+        """Complex `[frames, cells, pulses]`. A seed gives the same background and faults with or without targets."""
+        models, receiver = [as_clutter(clutter) for clutter in self.clutter], self.receiver
+        size = self.frames, self.cells, self.radar.pulses
         stretch = torch.arange(self.cells) * len(models) // self.cells
+        widths = stretch[receiver.nearest_cells(self.cells)].bincount(minlength=len(models)).tolist()
         parts = [
-            model.draw(self.radar, generator, 1, self.frames, int(cells))[0]
-            for model, cells in zip(models, stretch.bincount(), strict=True)
+            model.draw(self.radar, generator, 1, self.frames, width)[0]
+            for model, width in zip(models, widths, strict=True)
+            if width
         ]
-        iq = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+        iq = receiver.compress(parts[0] if len(parts) == 1 else torch.cat(parts, 1), self.cells)
+        for echo in self.still:
+            iq += echo.draw(receiver, generator, *size)
+        damage = None if receiver.faults == Faults() else receiver.draw_damage(generator, *size)
         for target in self.targets:
-            background = background_power(models[stretch[target.cell]], self.radar)
-            frame, cell = target.track(self.frames, self.cells)
-            iq[frame, cell] += target.echo(self.radar, generator, self.frames, background)[frame]
-        return iq
+            background = background_power(models[stretch[int(target.cell)]], self.radar)
+            target.add_to(iq, self.radar, receiver, generator, background)
+        return iq if damage is None else damage(iq)
+
+    @property
+    def truth_columns(self) -> list[str]:
+        """`position`, in fractional cells, is there if a target can lie between cells."""
+        whole = all(target.in_whole_cells(self.receiver) for target in self.targets)
+        return [*TRUTH_COLUMNS, *([] if whole else ["position"])]
 
     def truth(self) -> list[dict[str, float]]:
         """One row per frame and cell that a target occupies."""
-        return [
-            {
-                "frame": frame,
-                "cell": cell,
-                "doppler": (self.radar.doppler(target.velocity_mps) + 0.5) % 1 - 0.5,
-                "scnr_db": target.scnr_db,
-            }
-            for target in self.targets
-            for frame, cell in torch.stack(target.track(self.frames, self.cells), 1).tolist()
-        ]
+        columns, rows = self.truth_columns, []
+        for target in self.targets:
+            doppler = (self.radar.doppler(target.velocity_mps) + 0.5) % 1 - 0.5
+            places = occupied(*target.track(self.receiver, self.frames), self.cells)
+            for frame, cell, position in zip(*(each.tolist() for each in places), strict=True):
+                rows.append(
+                    dict(zip(columns, (frame, cell, doppler, target.scnr_db, round(position, 4)), strict=False))
+                )
+        return rows

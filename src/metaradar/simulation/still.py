@@ -1,6 +1,7 @@
 """Echoes that do not move: ground, buildings and antenna leakage."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +15,7 @@ DRIFT_CORRELATION = 0.9  # from frame to frame
 
 
 @dataclass(frozen=True, kw_only=True)
-class StillEcho:
+class StillEcho(ABC):
     """An echo at zero Doppler, whose phase and gain may wander over about ten frames.
 
     Attributes:
@@ -45,9 +46,14 @@ class StillEcho:
         gain, phase = knots[:, :-1].lerp(knots[:, 1:], time)
         return profile * torch.polar(10 ** (gain * self.drift_db / 20), phase * math.radians(self.drift_deg))
 
+    @property
+    @abstractmethod
+    def nearest_cell(self) -> float:
+        """Where it begins in range."""
+
+    @abstractmethod
     def _profile(self, receiver: Receiver, generator: Generator, cells: int) -> Tensor:
         """Complex `[cells]`, at unit power."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +66,10 @@ class Building(StillEcho):
         super().__post_init__()
         if not self.cell >= 0:
             raise InputError(f"a building needs a cell of 0 or more, got {self.cell}")
+
+    @property
+    def nearest_cell(self) -> float:
+        return self.cell
 
     def _profile(self, receiver: Receiver, generator: Generator, cells: int) -> Tensor:
         return receiver.response(torch.tensor(self.cell, device=generator.device), cells) * phasors(generator, 1)
@@ -85,8 +95,12 @@ class Ground(StillEcho):
         if self.first_cell < 0 or (self.last_cell is not None and self.last_cell < self.first_cell):
             raise InputError(f"the ground needs 0 <= first_cell <= last_cell, got {self.first_cell}, {self.last_cell}")
 
+    @property
+    def nearest_cell(self) -> float:
+        return self.first_cell
+
     def _profile(self, receiver: Receiver, generator: Generator, cells: int) -> Tensor:
-        cell = receiver.resolution_cells(cells, generator.device).round().clamp(0, cells - 1)
+        cell = receiver.nearest_cells(cells, generator.device)
         amplitude = complex_normal(generator, len(cell))
         if self.spread_db:
             amplitude = amplitude.sgn() * 10 ** (normal(generator, len(cell)) * self.spread_db / 20)

@@ -16,13 +16,19 @@ from scipy.io import savemat
 from metaradar.cli.commands.outputs import new_files
 from metaradar.cli.commands.sample_scenes import sample_scenes
 from metaradar.cli.run.checks import require_whole
-from metaradar.errors import InputError
+from metaradar.errors import InputError, settings_of
+from metaradar.simulation.faults import Faults
 from metaradar.simulation.radar import Radar
-from metaradar.simulation.scene import Scene
+from metaradar.simulation.random_scenes import RandomScene, draw_random_scene
+from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.scene import TRUTH_COLUMNS, Scene
+from metaradar.simulation.still import Building, Ground, StillEcho
 from metaradar.simulation.targets import Target
 
 _MOST_SAMPLES = 2**28 - 2**10  # Just under the 2 GiB that MATLAB reads from one variable.
 _MOST_SCENES = 10_000
+_MOST_RANDOM_SAMPLES, _MOST_RANDOM_PULSES = 2**26, 1024
+_LEAKAGE_CELL = 0.5
 
 
 def _save_hdf5(path: Path, arrays: dict[str, Any]) -> None:
@@ -63,13 +69,21 @@ def _groups(config: DictConfig, generator: torch.Generator) -> tuple[dict[str, A
 
 def _recording(config: DictConfig, generator: torch.Generator) -> tuple[dict[str, Any], pd.DataFrame, str]:
     scene = _scene(config)
+    if not isinstance(config.random, bool):
+        raise InputError(f"random must be true or false, not {config.random!r}")
+    if config.random:
+        drawn = _random_scene(config, scene, generator)
+        iq, rows, columns = drawn.iq, drawn.truth(), [*TRUTH_COLUMNS, "position"]
+    else:
+        scene = replace(scene, targets=_two_targets(scene)) if config.targets is None else scene
+        iq, rows, columns = scene.draw(generator), scene.truth(), scene.truth_columns
     arrays = {
-        "iq": scene.draw(generator).numpy(),
+        "iq": iq.numpy(),
         "prf_hz": config.prf_hz,
         "wavelength_m": config.wavelength_m,
         "range_m": config.cell_size_m * np.arange(config.cells),
     }
-    truth = pd.DataFrame(scene.truth(), columns=["frame", "cell", "doppler", "scnr_db"]).sort_values(["frame", "cell"])
+    truth = pd.DataFrame(rows, columns=columns).sort_values(["frame", "cell"])
     return arrays, truth, f"{scene.frames} frames x {scene.cells} cells x {config.pulses} pulses"
 
 
@@ -78,16 +92,39 @@ def _scene(config: DictConfig) -> Scene:
         require_whole(config, key)
     if config.frames * config.cells * config.pulses > _MOST_SAMPLES:
         raise InputError(f"frames x cells x pulses may be up to {_MOST_SAMPLES:,}")
-    parts = instantiate({"clutter": config.clutter, "targets": config.targets}, _convert_="all")
+    keys = ("clutter", "targets", "receiver", "ground", "buildings")
+    parts = instantiate({key: config[key] for key in keys}, _convert_="all")
     clutter = parts["clutter"] if isinstance(parts["clutter"], list) else [parts["clutter"]]
+    with settings_of("receiver"):
+        settings = {**parts["receiver"]}
+        receiver = Receiver(**settings | {"faults": Faults(**settings.get("faults") or {})})
+    with settings_of("ground"):
+        still: list[StillEcho] = [] if parts["ground"] is None else [Ground(**parts["ground"])]
+    with settings_of("buildings"):
+        still += [Building(**fields) for fields in parts["buildings"] or []]
+    with settings_of("leakage_db"):
+        still += [] if config.leakage_db is None else [Building(cnr_db=config.leakage_db, cell=_LEAKAGE_CELL)]
     try:
         radar = Radar(config.pulses, config.prf_hz, config.wavelength_m)
-        scene = Scene(
-            clutter, [Target(**fields) for fields in parts["targets"] or []], config.frames, config.cells, radar
-        )
+        targets = [Target(**fields) for fields in parts["targets"] or []]
+        # A random scene draws its own clutter, so it may have fewer cells than the default has models.
+        clutter = ["noise"] if config.random is True and clutter == list(Scene.clutter) else clutter
+        return Scene(clutter, targets, config.frames, config.cells, radar, receiver, still)
     except TypeError as error:
         raise InputError(f"cannot build the scene from these settings: {error}") from error
-    return replace(scene, targets=_two_targets(scene)) if config.targets is None else scene
+
+
+def _random_scene(config: DictConfig, scene: Scene, generator: torch.Generator) -> RandomScene:
+    if scene.targets or scene.still or scene.receiver != Receiver() or config.clutter != list(Scene.clutter):
+        raise InputError("random=true draws its own clutter, still echoes, targets and receiver: leave those settings")
+    frames, cells, pulses = scene.frames, scene.cells, scene.radar.pulses
+    # The targets grow in number with the cells, and each one's sidelobes reach every cell.
+    if frames * cells * max(cells, pulses) > _MOST_RANDOM_SAMPLES or pulses > _MOST_RANDOM_PULSES:
+        raise InputError(
+            f"a random scene may have up to {_MOST_RANDOM_PULSES} pulses, and frames x cells x the larger of cells and "
+            f"pulses up to {_MOST_RANDOM_SAMPLES:,}"
+        )
+    return draw_random_scene(generator, frames, cells, pulses, targets=config.targets is None)
 
 
 def _two_targets(scene: Scene) -> list[Target]:
