@@ -12,6 +12,10 @@ class Tuning:
     significance: float = 5.0
     # Squared correlation below which two range cells count as independent.
     independent_below: float = 0.05
+    # Order of the autoregressive model of slow time, as a part of the pulses.
+    order_share: float = 0.25
+    # Live cells needed to tell a fault from an echo. With fewer, only exact zeros are mended.
+    least_cells: int = 4
 
     # The default detector.
     # Resolution cells in a window of range context. What fills more than half of one is clutter.
@@ -28,7 +32,7 @@ class Tuning:
     # Further false alarms spent on each Doppler inside the clutter, where a decibel costs the most target power.
     hard_zone_bonus: float = 3.0
     # The same in spiky clutter for frames louder than usual, in calm ones targets being plain anyway.
-    loud_frame_bonus: float = 15.0
+    loud_frame_bonus: float = 0.85
     # Where the threshold follows the frame, the peaks that cross it are more numerous than Rice's count by this much.
     sharpening: float = 0.35
     # False alarms spent on a target shared with one neighbour, and the most that their evidence may differ by.

@@ -1,0 +1,85 @@
+"""Finding the pulses that their neighbours fail to predict, in all range cells at once.
+
+The log power of a leave-one-out prediction error is a term for the cell, plus a term for the pulse, plus the log of
+an exponential variable. Its mean over the cells therefore shows the pulse's term, whatever the cells hold.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import max_pool1d
+
+from metaradar.dsp.autoregression import LOADING, Gaps, refill
+from metaradar.dsp.doppler import power
+
+# Standard deviation of the log of an exponential variable, and of a normal one over its median absolute deviation.
+LOG_SPREAD, MAD_SCALE = math.pi / 6**0.5, 1.4826
+
+
+def prediction_errors(white: Tensor, whitening: Tensor) -> Tensor:
+    """Power `[frames, cells, pulses]` of each sample's leave-one-out error, over its variance under the model."""
+    return power(white @ whitening.conj(), overwrite=True).div_(power(whitening).sum(1, keepdim=True))
+
+
+def noise_gain(whitening: Tensor) -> Tensor:
+    """What `prediction_errors` `[frames]` unit white noise gives in the middle of a frame."""
+    column = whitening[:, :, whitening.shape[2] // 2]
+    return power(column[:, None].conj() @ whitening).sum((1, 2)) / power(column).sum(1)
+
+
+def pulse_scores(errors: Tensor, live: Tensor) -> Tensor:
+    """Mean log `[frames, pulses]` of `errors` `[frames, cells, pulses]` over the `live` cells `[frames, cells]`."""
+    weights = live.to(errors.dtype) / live.sum(1, keepdim=True)
+    return (weights[:, None] @ errors.clamp(min=LOADING).log_())[:, 0]
+
+
+def score_limit(standard_error: Tensor, significance: float) -> Tensor:
+    """The rise in a score that is as rare as `significance` normal deviations. Its cube root is nearly normal."""
+    return 3 * (significance * standard_error / 3).log1p()
+
+
+def find_bad_pulses(frames: Tensor, lost: Tensor, order: int, independent: Tensor, significance: float) -> Tensor:
+    """Strike out the worst pulses, refill them, refit the model, and repeat until none stands out.
+
+    Args:
+        frames: `[frames, cells, pulses]`.
+        lost: Bool `[frames, pulses]`, the pulses already known to be bad.
+        independent: `[frames]`, how many independent cells the live ones are worth.
+
+    Returns:
+        Bool `[frames, pulses]`, which includes `lost`.
+    """
+    frames, pulses = frames.to(torch.complex128), frames.shape[2]
+    live, chance = frames.bool().any(2), LOG_SPREAD / independent.sqrt()
+    bad, series, confirmed = lost.clone(), frames.clone(), torch.zeros_like(lost[:, 0])
+    active, cleared = torch.arange(len(frames), device=frames.device), torch.zeros_like(lost)
+    while len(active):
+        known, limit = bad[active], score_limit(chance[active], significance)[:, None]
+        scores, series[active] = _scores(frames[active], series[active], known, order, live[active])
+        rise = (scores - scores.where(~known, torch.nan).nanmedian(1, keepdim=True).values).nan_to_num(0)
+        struck = known & ~lost[active]
+        # An echo whose range sidelobes fill the cells scatters all scores, and then only a larger rise counts.
+        scatter = MAD_SCALE * rise.abs().where(~known, torch.nan).nanmedian(1).values
+        confirmed[active] = rise.where(struck, 0).amax(1) > score_limit(chance[active].maximum(scatter), significance)
+        # A bad pulse spoils its neighbours' predictions too, so they wait for the next round.
+        others = rise.masked_fill(known | cleared[active], 0)
+        found = (others == max_pool1d(others, 2 * order + 1, 1, order)) & (others > limit)
+        found &= (known | found).sum(1, keepdim=True) <= pulses // 2
+        # When no more are found, those that only seemed bad beside worse ones are cleared, the mildest first.
+        suspects = -rise.where(struck, torch.inf)
+        mild = struck & (suspects == max_pool1d(suspects, 2 * order + 1, 1, order)) & (rise < limit)
+        mild &= ~found.any(1, keepdim=True)
+        bad[active], cleared[active] = known ^ (found | mild), cleared[active] | mild
+        series[active] = series[active].where(~mild[:, None], frames[active])
+        active = active[(found | mild).any(1)]
+    return bad.where(confirmed[:, None], lost)
+
+
+def _scores(frames: Tensor, guess: Tensor, bad: Tensor, order: int, live: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pulse's score when predicted from the other good ones, and the frames with the `bad` pulses refilled."""
+    series, whitening = refill(guess, bad, order, robust=True)
+    gaps = Gaps(bad, whitening)
+    remaining = whitening - gaps.basis @ (gaps.basis.mH @ whitening)
+    good = prediction_errors(series @ whitening.mT, remaining)
+    return pulse_scores((power(frames - series) / gaps.variance()[:, None]).where(bad[:, None], good), live), series

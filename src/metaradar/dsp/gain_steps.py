@@ -1,0 +1,71 @@
+"""Following the steps of a receiver's gain."""
+
+import torch
+from torch import Tensor
+
+from metaradar.dsp.bad_pulses import MAD_SCALE
+
+
+class GainSteps:
+    """A step moves the noise floor of most cells beyond chance, and their whole power by as much.
+
+    Args:
+        memory: Frames that each new one is compared with.
+    """
+
+    def __init__(self, cells: int, pulses: int, memory: int, significance: float, device: torch.device) -> None:
+        self.pulses, self.significance = pulses, significance
+        self.past = torch.full((memory, 2, cells), torch.nan, dtype=torch.float64, device=device)
+        self.log_gain = 0.0
+
+    def __call__(self, levels: Tensor, independent: Tensor) -> Tensor:
+        """The log of each frame's power gain `[frames]`, which is 0 until the first step.
+
+        Args:
+            levels: `[frames, 2, cells]`, the log of the noise floor and of the whole power; NaN in silent cells.
+            independent: `[frames]`, how many independent cells the live ones are worth.
+        """
+        gains, first = levels.new_empty(len(levels), dtype=torch.float64), 0
+        while first < len(levels):
+            series = torch.cat([self.past, levels[first:].double() - self.log_gain])
+            steps = self._steps(series, independent[first:])
+            steady = int(steps.bool().cumsum(0).eq(0).sum())
+            gains[first : first + steady] = self.log_gain
+            if steady < len(steps):
+                self.log_gain += float(steps[steady])
+                gains[first + steady] = self.log_gain
+                series[len(self.past) + steady] -= steps[steady]
+                steady += 1
+            self.past, first = series[steady : steady + len(self.past)].clone(), first + steady
+        return gains
+
+    def _steps(self, series: Tensor, independent: Tensor) -> Tensor:
+        """The step at each frame after the remembered ones, if there was none before it; otherwise 0."""
+        memory = len(self.past)
+
+        def window_sums(values: Tensor) -> Tensor:
+            return values[:-1].unfold(0, memory, 1).sum(-1)
+
+        seen = window_sums(series.isfinite().double())
+        change = series[memory:] - window_sums(series.nan_to_num(0)) / seen
+        middle = change.nanmedian(2, keepdim=True).values
+        steps = torch.zeros_like(change[:, 0, 0])
+        # No floor is known better than from all its samples, which rules most frames out at once.
+        least = (independent * self.pulses).rsqrt()
+        at = (middle[:, 0, 0].abs() > self.significance * least).nonzero()[:, 0]
+        if not len(at):
+            return steps
+        change, middle, least = change[at], middle[at], least[at]
+        spread = MAD_SCALE * (change - middle).abs().nanmedian(2, keepdim=True).values
+        mean = change.where((change - middle).abs() <= self.significance * spread, torch.nan).nanmean(2)
+        error = spread[..., 0] / independent[at, None].sqrt()
+        error[:, 0] = error[:, 0].maximum(least * (1 + 1 / seen[at, 0].amax(1)).sqrt())
+        # Swell and gusts move all cells together, and only the earlier frames show by how much.
+        earlier = series[:-1].unfold(0, memory, 1)[at]
+        common = (earlier - earlier.nanmean(3, keepdim=True)).nanmean(2)
+        error = error.maximum((common.square().nansum(2) / (common.isfinite().sum(2) - 1).clamp(min=1)).sqrt())
+        moved = (mean[:, 0].abs() > self.significance * error[:, 0]) & (mean[:, 0] * mean[:, 1] > 0)
+        alike = (mean[:, 0] - mean[:, 1]).abs() < self.significance * error.norm(dim=1)
+        weights = error.clamp(min=1e-6) ** -2
+        steps[at] = ((mean * weights).sum(1) / weights.sum(1)).where(moved & alike, 0)
+        return steps

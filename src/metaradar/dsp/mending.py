@@ -1,0 +1,77 @@
+"""Replacing missing samples by ones that no test can tell from the rest of their frame."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from metaradar.batches import batch_size
+from metaradar.dsp.autoregression import Gaps, refill
+from metaradar.dsp.doppler import power
+
+# A prime, so that no frame size makes the same draws return to the same cell.
+DRAWS = 65_521
+
+
+def mend(
+    frames: Tensor, missing: Tensor, doubtful: Tensor, number: Tensor, sample: Tensor, order: int, significance: float
+) -> Tensor:
+    """Draw each missing sample from its distribution given the cell's other pulses.
+
+    The conditional mean alone would leave the frames short of a dimension, which no adaptive detector survives. One
+    model serves the cells of a frame that it whitens; each other cell gets its own.
+
+    Args:
+        frames: `[frames, cells, pulses]`.
+        missing: Bool, of the same shape.
+        doubtful: Bool, of the same shape: missing samples that are kept if they agree with their prediction.
+        number: `[frames]`, each frame's place in the recording. It selects the random draws.
+        sample: The cells that the common model is fitted to.
+    """
+    count, cells, pulses = frames.shape
+    series = frames.to(torch.complex128).masked_fill(missing, 0)
+    live, mended = series.bool().any(2), frames.clone()
+    place = (number[:, None] * cells + torch.arange(cells, device=frames.device)) * pulses
+    common = (missing & ~doubtful | ~live[..., None]).all(1)
+    own = live & (missing != common[:, None]).any(2)
+    some = common.any(1).nonzero()[:, 0]
+    if len(some):
+        whitening = refill(series[some[:, None], sample], common[some], order, robust=True)[1]
+        gaps = Gaps(common[some], whitening)
+        part = series[some]
+        part, white = gaps.refilled(part, part @ whitening.mT)
+        level = power(white).sum(2) / (pulses - common[some].sum(1, keepdim=True))
+        series[some], mended[some] = part, _drawn(gaps, part, white, level, place[some]).to(frames.dtype)
+        own[some] |= live[some] & _misfits(white, level, sample, order, significance)
+    for at in own.nonzero().split(batch_size(frames.device, 2**19 // pulses**2)) if own.any() else ():
+        frame, cell = at.unbind(1)
+        absent = missing[frame, cell]
+        part, whitening = refill(series[frame, cell][:, None], absent, order)
+        gaps, white = Gaps(absent, whitening), part @ whitening.mT
+        # The fit has used up `order` degrees of freedom, and its error in the gaps is as large again.
+        level = power(white).sum(2) / (pulses - order - absent.sum(1, keepdim=True)).clamp(min=1)
+        drawn = _drawn(gaps, part, white, level, place[frame, cell, None])[:, 0].to(frames.dtype)
+        agrees = power(part[:, 0] - frames[frame, cell]) < significance**2 * level * gaps.variance()
+        mended[frame, cell] = frames[frame, cell].where(doubtful[frame, cell] & agrees, drawn)
+    return mended
+
+
+def _misfits(white: Tensor, level: Tensor, sample: Tensor, order: int, significance: float) -> Tensor:
+    """Cells `[frames, cells]` whose whitened series is not white (Box and Pierce's test), or is unusually strong."""
+    pulses = white.shape[2]
+    unit = (white * level.rsqrt()[..., None]).to(torch.complex64)
+    lags = torch.fft.rfft(power(torch.fft.fft(unit, 2 * pulses), overwrite=True))[..., : order + 1]
+    coloured = pulses * power(lags[..., 1:] / lags[..., :1]).sum(2) > order + significance * order**0.5
+    usual = level[:, sample].where(level[:, sample] > 0, torch.nan).nanmedian(1, keepdim=True).values
+    return coloured | ~((level / usual).log() < significance / pulses**0.5)
+
+
+def _drawn(gaps: Gaps, series: Tensor, white: Tensor, level: Tensor, place: Tensor) -> Tensor:
+    """Add the scatter about the conditional mean. It turns with the data, so a phase shift changes nothing else."""
+    draws = _draws(series.device)[(place[..., None] + gaps.pulse[:, None]) % DRAWS]
+    return gaps.shifted(series, draws * (level.sqrt() * white.sum(2).sgn())[..., None])
+
+
+@cache
+def _draws(device: torch.device) -> Tensor:
+    return torch.randn(DRAWS, dtype=torch.complex64, generator=torch.Generator().manual_seed(0)).to(device)

@@ -1,0 +1,58 @@
+"""How a range window and oversampling correlate the background of nearby cells."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from metaradar.dsp.autoregression import fit_whitening
+
+# Cells that are looked at, and the longest lag.
+MOST_CELLS, MOST_LAGS = 512, 32
+
+
+def range_correlation(frame: Tensor, order: int, significance: float, independent_below: float) -> tuple[Tensor, int]:
+    """Measure the correlation from the phases of the whitened Doppler spectra of `frame` `[cells, pulses]`.
+
+    Every bin of every live cell has one vote, so neither a strong echo nor a texture sways the result.
+
+    Returns:
+        `E[x[cell + lag] * conj(x[cell])]` at unit power, from lag 0 to the last one that matters; and the least
+        lag whose squared correlation is under `independent_below`.
+    """
+    first = int(frame[:, frame.shape[1] // 2].bool().byte().argmax())
+    frame = frame[max(0, min(first, len(frame) - MOST_CELLS)) :][:MOST_CELLS]
+    phases = torch.fft.fft(frame @ fit_whitening(frame[None], order)[0].mT.to(frame.dtype)).sgn()
+    live, found, stride = phases[:, 0].bool(), [1 + 0j], 0
+    for lag in range(1, min(MOST_LAGS, len(frame) - 1) + 1):
+        pairs = torch.linalg.vecdot(phases[:-lag], phases[lag:])[live[:-lag] & live[lag:]] / frame.shape[1]
+        if not len(pairs):
+            found.append(0j)
+            continue
+        mean, scatter = complex(pairs.mean()), float(pairs.var()) if len(pairs) > 1 else 1.0
+        # The variance of the real or the imaginary part.
+        variance = max(scatter, 1 / frame.shape[1]) / (2 * len(pairs))
+        if abs(mean) ** 2 < significance**2 * variance and (lag == 1 or stride):
+            break
+        size = _gaussian_correlation(math.sqrt(max(0, abs(mean) ** 2 - 2 * variance)))
+        found.append(size * mean / abs(mean) if size else 0j)
+        stride = stride or lag * (size**2 < independent_below)
+    return torch.tensor(found, dtype=torch.complex64, device=frame.device), stride or (
+        len(found) if any(found[1:]) else 1
+    )
+
+
+def _gaussian_correlation(phase_correlation: float) -> float:
+    """Invert `r = (pi / 4) rho 2F1(1/2, 1/2; 2; rho^2)`, the correlation of the phases of two Gaussian samples."""
+    from scipy import optimize, special  # slow to import, and independent cells do without it
+
+    def excess(rho: float) -> float:
+        return float(math.pi / 4 * rho * special.hyp2f1(0.5, 0.5, 2, rho**2)) - phase_correlation
+
+    return 1.0 if excess(1) <= 0 else float(optimize.brentq(excess, 0, 1))
+
+
+def redundancy(correlation: Tensor, cells: Tensor) -> float:
+    """How many of these `cells` are worth one independent cell in a mean of their powers."""
+    squared = torch.nn.functional.pad(correlation.abs().square(), (0, 1))
+    return float(squared[(cells[:, None] - cells).abs().clamp(max=len(correlation))].sum()) / len(cells)
