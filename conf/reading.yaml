@@ -8,6 +8,7 @@ defaults:
 pulses: null  # in a frame; as stored, or 32 for a continuous series
 variable: null  # the array, column or polarisation to read, or [I,Q]
 axes: null  # frames, channels, cells or samples, pulses, iq or an index for each stored axis, as in [cells,pulses]
+check_axes: true  # refuse, or warn of, samples that do not look like what their axes say
 channel: null  # the antenna to read, from 0; by default the first
 correction: auto  # of receiver offset and IQ imbalance: auto, always or none
 

@@ -59,6 +59,10 @@ def test_ipix_1998_needs_its_channels_named(tmp_path):
         open_recording(path, variable="vv")
     recording = open_recording(path, variable="vv", reader=IpixReader([2, 3]), correction="none")
     np.testing.assert_array_equal(series(recording), 4 * CODES[:, 0, :, 2:] @ [1, 1j])
+    with pytest.raises(InputError, match="add the cross-polarised"):
+        open_recording(path, variable="vh", reader=IpixReader([2, 3]))
+    recording = open_recording(path, variable="vh", reader=IpixReader([2, 3, 0, 1]), correction="none")
+    np.testing.assert_array_equal(series(recording), 4 * CODES[:, 0, :, :2] @ [1, 1j])
 
 
 def test_sdrdsp_in_matlab_73(tmp_path):
@@ -125,7 +129,7 @@ def test_sigmf_channels_need_axes_and_truncation_is_noticed(tmp_path):
 )
 def test_sigmf_captures_are_joined_only_if_the_cells_stay_in_place(tmp_path, second_capture, message):
     expected, path = write_sigmf(tmp_path, 1e6), tmp_path / "a.sigmf-meta"
-    captures = [{"core:sample_start": 0, "core:global_index": 1000}, {"core:sample_start": 100, **second_capture}]
+    captures = [{"core:sample_start": 0}, {"core:sample_start": 100, **second_capture}]
     path.write_text(json.dumps({**json.loads(path.read_text()), "captures": captures}))
     if message is None:
         np.testing.assert_array_equal(series(open_recording(path, reader=SigmfReader(cells=5))), expected)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from metaradar.readers.health import Health, likelier_pulse_axis
+from metaradar.readers.checks import likelier_pulse_axis
+from metaradar.readers.health import Health
 
 
 def test_faults_are_counted_across_blocks():

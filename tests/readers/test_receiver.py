@@ -91,5 +91,5 @@ def test_dead_cells_do_not_hide_the_receiver():
     iq = receive(noise(0, 60, 40, 32), offset=9 + 4j)
     iq[:, 15:] = 0
     assert estimate_offset(iq) == pytest.approx(9 + 4j, abs=0.05)
-    assert abs(estimate_image(iq)) == pytest.approx(0.069, abs=0.015)
+    assert abs(estimate_image(Correction(9 + 4j).apply(iq))) == pytest.approx(0.069, abs=0.015)
     assert (estimate_offset(0 * iq, certain=True), estimate_image(0 * iq, certain=True)) == (0, 0)

@@ -21,6 +21,8 @@ def write(tmp_path, header, row, series=SERIES):
         ("Sea clutter, run 3 of the day\n\n", "{i}\t{q}"),
         ("# Sea clutter\n", "{i} {q}"),
         ("# PRF 1000\n", "{i} {q}"),
+        ("#PRF 1000\n", "{i} {q}"),
+        ("% PRF,1000\n", "{i},{q}"),
         ("I,Q\n", "{i},{q}"),
         ("Q;I\n", "{q};{i}"),
         ("# Q I\n", "{q} {i}"),

@@ -1,10 +1,6 @@
-"""Faults of a recording: dead cells, dropouts, clipping, and axes that were misread."""
+"""Faults of a recording: dead cells, dropouts and clipping."""
 
 import numpy as np
-
-from metaradar.readers.receiver import hann
-
-_MOST_CELLS = 1024
 
 
 class Health:
@@ -43,40 +39,3 @@ class Health:
     def clipped_fraction(self) -> float:
         """The share of I and Q values that pile up at the highest or lowest value. A few may tie by chance."""
         return sum(count for _, count in self._extremes if count >= 8) / max(self._parts, 1)
-
-
-def likelier_pulse_axis(iq: np.ndarray) -> str | None:
-    """`frames` or `cells`, if the samples change slowly along that axis, as clutter does, and not along the pulses.
-
-    Args:
-        iq: `[frames, cells, pulses]`.
-    """
-    iq = iq[:, :_MOST_CELLS].astype(complex)
-    frames, cells, pulses = (_neighbour_correlation(np.moveaxis(iq, axis, 0)) for axis in range(3))
-    # A windowed range FFT alone correlates neighbouring cells by about 0.7.
-    if pulses < 0.3 and max(frames, cells) > 0.85:
-        return "frames" if frames > cells else "cells"
-    return None
-
-
-def _neighbour_correlation(series: np.ndarray) -> float:
-    before, after = series[:-1], series[1:]
-    scale = np.linalg.norm(before) * np.linalg.norm(after)
-    return float(abs(np.vdot(before, after)) / scale) if scale else 0.0
-
-
-def looks_uncompressed(iq: np.ndarray) -> bool:
-    """Whether every cell has much the same power, as a few tones across the cells.
-
-    So it is with raw FMCW samples, or with their chirps taken for cells. Compressed cells have unrelated phases.
-
-    Args:
-        iq: `[frames, cells, pulses]`.
-    """
-    cells = min(iq.shape[1], _MOST_CELLS)
-    iq = iq[:, :cells].astype(complex)
-    iq -= iq.mean()  # A receiver's offset is in every cell too.
-    by_cell = (abs(iq) ** 2).sum(axis=(0, 2))
-    by_tone = np.sort((abs(np.fft.fft(iq * hann(cells)[:, None], axis=1)) ** 2).sum(axis=(0, 2)))
-    even = np.median(by_cell) > by_cell.mean() / 2
-    return bool(cells >= 16 and even and np.median(by_tone) < by_tone.mean() / 10)

@@ -16,18 +16,19 @@ _IMAGE_LIMITS = (0.002, 0.35)  # Less does no harm, and more is not a working re
 
 @dataclass(frozen=True)
 class Correction:
-    """The receiver's model: `sample = offset + echo + image * conj(echo)`."""
+    """The receiver's model: `sample = offset + echo + image * conj(echo)`. A missing sample reads as `dropout`."""
 
     offset: complex = 0j
     image: complex = 0j
+    dropout: complex = 0j
 
     def apply(self, iq: np.ndarray) -> np.ndarray:
-        """The echoes. Exact zeros are dropouts or dead cells and stay zero, or they would turn into a strong echo."""
+        """The echoes. Dropouts and dead cells are zero, or they would turn into a strong echo."""
         if not self.offset and not self.image:
             return iq
         centred = iq - self.offset
         echo = (centred - self.image * centred.conj()) / (1 - abs(self.image) ** 2)
-        return np.where(iq == 0, 0, echo).astype(iq.dtype)
+        return np.where(iq == self.dropout, 0, echo).astype(iq.dtype)
 
     def __str__(self) -> str:
         parts = [f"offset {self.offset:.5g} removed"] if self.offset else []
@@ -74,6 +75,7 @@ def estimate_image(iq: np.ndarray, *, certain: bool = False) -> complex:
     """The imbalance of `[frames, cells, pulses]`, from how Doppler f correlates with -f; 0 if there is no sign of one.
 
     Args:
+        iq: without the receiver's offset, which would pass for a still echo.
         certain: estimate it however weak the evidence.
     """
     frames, _, pulses = iq.shape
@@ -83,6 +85,10 @@ def estimate_image(iq: np.ndarray, *, certain: bool = False) -> complex:
     iq = _some_cells(iq)
     spectra = np.fft.fft((iq - iq.mean(axis=-1, keepdims=True)) * hann(pulses))
     upper, lower = _innovations(np.stack([spectra[..., bins], spectra[..., -bins]]))
+    usable = ~_modulated_still_echo((iq @ hann(pulses))[1:], upper, lower, pulses)
+    if not usable.any():
+        return 0j
+    upper, lower = upper[:, usable], lower[:, usable]
     if not certain and not _mirrored_at_most_dopplers(upper * lower):
         return 0j
 
@@ -107,6 +113,22 @@ def _innovations(pairs: np.ndarray) -> np.ndarray:
     before, after = pairs[:, :-1], pairs[:, 1:]
     repeated = _ratio((after * before.conj()).real.sum(axis=(0, 1)), (abs(before) ** 2).sum(axis=(0, 1)))
     return after - repeated * before
+
+
+def _modulated_still_echo(still: np.ndarray, upper: np.ndarray, lower: np.ndarray, pulses: int) -> np.ndarray:
+    """The cells in which jitter on a strong still echo could be what makes f correlate with -f.
+
+    The sidebands of a jittered echo `a` have `Z(f) Z(-f)` in step with `a^2`; an imbalance keeps one phase whatever
+    the echo does. Where the echo's phase is steady, the two cannot be told apart.
+
+    Args:
+        still: `[frames, cells]`, the line at zero Doppler.
+        upper, lower: `[frames, cells, bins]`, at f and -f.
+    """
+    floor = pulses / 3 * (abs(upper) ** 2 + abs(lower) ** 2).mean(axis=(0, 2))  # Hann's bins are 1.5 / pulses wide.
+    votes = _ratio(upper * lower, abs(upper * lower)).sum(axis=-1)
+    in_step = (votes * _ratio(still, abs(still)).conj() ** 2).sum(axis=0)
+    return ((abs(still) ** 2).mean(axis=0) > floor) & (abs(in_step) > 0.7 * abs(votes.sum(axis=0)))
 
 
 def _mirrored_at_most_dopplers(products: np.ndarray) -> bool:

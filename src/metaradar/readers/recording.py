@@ -1,6 +1,5 @@
 """A recording of any format as corrected complex `[frames, cells, pulses]`, read a block at a time."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from metaradar.errors import InputError
+from metaradar.readers.checks import REVERSED_HINT, check_is_signal, check_order
 from metaradar.readers.formats import read_any
 from metaradar.readers.formats.pulse import find_waveform
-from metaradar.readers.health import likelier_pulse_axis, looks_uncompressed
 from metaradar.readers.layout import MOST_FRAME_SAMPLES, Layout, find_layout
 from metaradar.readers.receiver import Correction, estimate_image, estimate_offset
-from metaradar.readers.source import Reader, Variable
+from metaradar.readers.source import Reader, Source, Variable
 from metaradar.readers.stored import reading
 from metaradar.readers.waveform import Waveform
 
@@ -25,10 +24,7 @@ BLOCK_SAMPLES = 2**20
 _CORRECTIONS = ("auto", "always", "none")
 _OPENING_FRAMES = 25  # Detectors are still learning here, so a target that enters later cannot pass for an offset.
 _IMBALANCE_SAMPLES = 2**15
-_AXES_SAMPLES = 2**16
 _MOST_OPENING_SAMPLES = 2**22
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +37,7 @@ class Recording:
         channel: the one that is read; None for all of them.
         channel_delays: `[channels]`, in pulse intervals, where transmitters take turns.
         receding_sign: of the Doppler of a target that moves away: 1 or -1.
+        notes: what else was assumed, for people.
     """
 
     path: Path
@@ -56,6 +53,7 @@ class Recording:
     channel: int | None = 0
     channel_delays: np.ndarray | None = None
     receding_sign: int | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -131,6 +129,7 @@ def open_recording(
     pulses: int | None = None,
     variable: Variable = None,
     axes: str | Sequence[str | int] | None = None,
+    check_axes: bool = True,
     channel: int | str | None = None,
     prf_hz: float | None = None,
     wavelength_m: float | None = None,
@@ -155,6 +154,7 @@ def open_recording(
         variable: the array, column or polarisation to read, or the names of I and Q.
         axes: for each stored axis, `frames`, `channels`, `cells`, `pulses`, `iq`, or an index to take. Fast time is
             `samples`, not `cells`, if it has yet to be range-compressed.
+        check_axes: whether to refuse, or warn of, samples that do not look like what their axes say.
         channel: the antenna to read, from 0. With `all`, blocks are `[frames, channels, cells, pulses]`.
         range_m: of every cell, or of the first if their spacing is given or follows from the waveform.
         positive_doppler: `approaching` or `receding`: what a phase that advances from pulse to pulse means.
@@ -185,17 +185,23 @@ def open_recording(
         layout,
         prf_hz=_positive("prf_hz", source.prf_hz or None if prf_hz is None else prf_hz),
         wavelength_m=_positive("wavelength_m", source.wavelength_m or None if wavelength_m is None else wavelength_m),
-        range_m=_ranges(layout, source.range_m, range_m, _positive("cell_size_m", cell_size_m)),
+        range_m=_ranges(layout, source, range_m, _positive("cell_size_m", cell_size_m)),
         frame_period_s=_positive("frame_period_s", frame_period_s),
         stored_times_s=None if frame_period_s else _if_length(source.frame_times_s, layout.length("frames")),
         axes_assumed=axes is None and layout.length("frames") * layout.length("cells") > 1,
         channel=_channel(path, layout, source.channel if channel is None else channel),
         channel_delays=_if_length(source.channel_delays, layout.length("channels")),
+        notes=_notes(
+            source, layout, axes_named=axes is not None, ranges_given=np.size(range_m) > 1 or bool(cell_size_m)
+        ),
         receding_sign=_receding_sign(layout, source.positive_doppler, positive_doppler),
     )
     channels = range(recording.channels) if recording.channel is None else [recording.channel]
     opening = _opening(recording, channels[0])
-    _check_opening(recording, opening, axes_from_format=axes is not None and axes is source.axes)
+    if "iq" in layout.axes and not layout.compression:
+        check_is_signal(path, opening)
+    if check_axes and not layout.compression and (axes is None or axes is not source.axes):
+        check_order(f"{path} has shape {list(layout.samples.shape)}", source, layout, opening, named=axes is not None)
 
     if not isinstance(correction, str):
         corrections = correction if isinstance(correction, tuple) else (correction,) * len(channels)
@@ -206,7 +212,7 @@ def open_recording(
     if correction == "none" or (correction == "auto" and not analogue_iq):
         return recording
     openings = chain([opening], (_opening(recording, each) for each in channels[1:]))
-    estimates = (_estimate(layout, iq, correction == "always", target_free) for iq in openings)
+    estimates = (_estimate(source, layout, iq, correction == "always", target_free) for iq in openings)
     return replace(recording, corrections=tuple(estimates))
 
 
@@ -231,47 +237,16 @@ def _opening(recording: Recording, channel: int) -> np.ndarray:
     return recording.read(0, min(frames, recording.frames_holding(_MOST_OPENING_SAMPLES)))
 
 
-def _estimate(layout: Layout, opening: np.ndarray, always: bool, target_free: bool) -> Correction:
+def _estimate(source: Source, layout: Layout, opening: np.ndarray, always: bool, target_free: bool) -> Correction:
     offset = estimate_offset(
         opening if target_free else opening[:_OPENING_FRAMES],
-        certain=always or layout.unsigned,
+        certain=always or layout.unsigned or source.code_zero is not None,
         target_free=target_free,
     )
-    # Range compression moves the image to other cells, or spreads it over them.
-    return Correction(offset, 0j if layout.compression else estimate_image(opening, certain=always))
-
-
-def _check_opening(recording: Recording, opening: np.ndarray, axes_from_format: bool) -> None:
-    """Refuse samples that are not what their axes say. Where the user named the axes, a doubt is only a warning."""
-    path, layout = recording.path, recording.layout
-    if "iq" in layout.axes and not layout.compression:
-        _check_is_signal(path, opening)
-    if axes_from_format or layout.compression:
-        return
-    opening = opening[: 1 + _AXES_SAMPLES // opening[0].size]
-    read_as = f"{path} has shape {list(layout.samples.shape)}; read as [frames,cells,pulses]"
-    if recording.axes_assumed and (axis := likelier_pulse_axis(opening)):
-        raise InputError(
-            f"{read_as}, its {axis} look like slow time and its pulses do not: say which axis is which, as in "
-            "axes=[cells,pulses,frames], or axes=[frames,pulses,samples] for raw ADC samples"
-        )
-    if not looks_uncompressed(opening):
-        return
-    if recording.axes_assumed:
-        raise InputError(
-            f"{read_as}, its cells do not look range-compressed: name the axes, as in axes=[frames,pulses,samples] "
-            "for raw ADC samples, or axes=[frames,cells,pulses] to read it as it is"
-        )
-    log.warning("%s: its cells do not look range-compressed; if they are raw, call that axis samples", path)
-
-
-def _check_is_signal(path: Path, iq: np.ndarray) -> None:
-    """Refuse two columns that are not I and Q, such as time and amplitude."""
-    series = iq[:, 0].ravel()
-    steps = np.diff([series.real, series.imag])
-    rising, falling = (steps >= 0).all(axis=1), (steps <= 0).all(axis=1)
-    if len(series) >= 128 and (rising | falling).sum() == 1:
-        raise InputError(f"{path} does not hold I and Q: one of the two is constant or runs one way, as a clock does")
+    centring = Correction(offset, dropout=source.code_zero or 0j)
+    if layout.compression:  # It moves the image to other cells, or spreads it over them.
+        return centring
+    return replace(centring, image=estimate_image(centring.apply(opening), certain=always))
 
 
 def _positive(name: str, value: float | None) -> float | None:
@@ -284,12 +259,14 @@ def _if_length(values: np.ndarray | None, length: int) -> np.ndarray | None:
     return np.asarray(values, float) if values is not None and len(values) == length else None
 
 
-def _ranges(layout: Layout, stored_m: np.ndarray | None, given_m: Any, cell_size_m: float | None) -> np.ndarray | None:
+def _ranges(layout: Layout, source: Source, given_m: Any, cell_size_m: float | None) -> np.ndarray | None:
     cells = layout.shape[1]
-    if cell_size_m is None and layout.compression and np.size(given_m) == 1:
-        cell_size_m = layout.compression.cell_size_m
+    if given_m is None and cell_size_m is None and (stored_m := _if_length(source.range_m, cells)) is not None:
+        return stored_m
+    if cell_size_m is None and np.size(given_m) == 1:
+        cell_size_m = layout.compression.cell_size_m if layout.compression else source.cell_size_m
     if given_m is None and cell_size_m is None:
-        return _if_length(stored_m, cells)
+        return None
     range_m = np.ravel(0.0 if given_m is None else given_m)
     if range_m.dtype.kind not in "iuf" or len(range_m) != (1 if cell_size_m else cells):
         raise InputError(f"range_m must be {cells} numbers, one for each cell, or the first of them with cell_size_m")
@@ -306,6 +283,15 @@ def _channel(path: Path, layout: Layout, channel: int | str) -> int | None:
         hint = "" if "channels" in layout.axes else ": name their axis, as in axes=[frames,channels,cells,pulses]"
         raise InputError(f"{path} has no channel {channel!r}, only 0{f' to {count - 1}' if count > 1 else ''}{hint}")
     return int(channel)
+
+
+def _notes(source: Source, layout: Layout, axes_named: bool, ranges_given: bool) -> tuple[str, ...]:
+    notes = [f"the codes are signed {layout.signed_bits}-bit, though saved as unsigned"] if layout.signed_bits else []
+    if source.maybe_reversed and axes_named:
+        notes.append(REVERSED_HINT)
+    if source.cell_size_m and source.range_m is None and not (layout.compression or ranges_given):
+        notes.append("cells are taken to be one sample apart, as in a pulse radar")
+    return tuple(notes)
 
 
 def _receding_sign(layout: Layout, stored: str | None, given: str | None) -> int | None:

@@ -9,6 +9,8 @@ import numpy as np
 from metaradar.readers.stored import Stored
 from metaradar.readers.waveform import Waveform
 
+HIGHEST_PRF_HZ = 500e3  # A faster sample rate is one of fast time.
+
 Variable = str | Sequence[str] | None  # One name, or the names of I and Q.
 
 
@@ -27,6 +29,9 @@ class Source:
         positive_doppler: `approaching` or `receding`: what a phase that advances from pulse to pulse means.
         channel: the one to read unless the user picks another.
         channel_delays: `[channels]`, in pulse intervals, where transmitters take turns.
+        cell_size_m: the spacing of the cells, where the file gives a sample rate and no ranges.
+        code_zero: what an ADC code of 0 has become, if the samples are unsigned codes that were scaled.
+        maybe_reversed: the file may list its axes in the opposite order to the program that wrote it.
     """
 
     samples: Stored
@@ -41,6 +46,9 @@ class Source:
     positive_doppler: str | None = None
     channel: int = 0
     channel_delays: np.ndarray | None = None
+    cell_size_m: float | None = None
+    code_zero: complex | None = None
+    maybe_reversed: bool = False
 
 
 Reader = Callable[[Path, Variable], Source]

@@ -27,7 +27,7 @@ def describe(recording: Recording) -> dict[str, str]:
         "File": str(recording.path),
         "Read": f"{recording.name}: {stored} ({layout.samples.dtype.name})",
         **({"Axes": _ASSUMED} if recording.axes_assumed else {}),
-        **({"Codes": f"signed {layout.signed_bits}-bit, though saved as unsigned"} if layout.signed_bits else {}),
+        **({"Assumed": "; ".join(recording.notes)} if recording.notes else {}),
         **({"Channel": _channel(recording)} if recording.channels > 1 else {}),
         **({"Cells": f"by {layout.compression.name}"} if layout.compression else {}),
         "Frames": f"{frames} x {cells} cells x {pulses} pulses" + (f"; {spare} pulses left over" if spare else ""),

@@ -12,7 +12,7 @@ from metaradar.errors import InputError
 from metaradar.readers.recording import Recording
 
 _SETTINGS = (
-    *("pulses", "variable", "axes", "channel", "correction"),
+    *("pulses", "variable", "axes", "check_axes", "channel", "correction"),
     *("prf_hz", "wavelength_m", "range_m", "cell_size_m", "frame_period_s", "positive_doppler"),
     *("waveform", "sample_rate_hz", "slope_hz_per_s", "bandwidth_hz", "pulse_width_s", "range_window"),
 )

@@ -32,6 +32,12 @@ def hdf5_arrays(path: Path) -> dict[str, Stored]:
     return arrays
 
 
+def is_plain_hdf5(path: Path) -> bool:
+    """Whether a file is HDF5, and not a MAT file: that has a preface."""
+    with path.open("rb") as file:
+        return file.read(4) == b"\x89HDF"
+
+
 def _dataset(dataset: h5py.Dataset) -> Stored:
     if h5py.check_string_dtype(dataset.dtype):
         # HDF5 libraries often declare ASCII and write UTF-8.

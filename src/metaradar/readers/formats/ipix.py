@@ -19,7 +19,7 @@ class IpixReader:
     """Reads one polarisation, which `variable` names as `hh`, `hv`, `vv` or `vh`, transmit first.
 
     Attributes:
-        channels: the ADC channels of I and Q. The 1998 files do not name them.
+        channels: the ADC channels of like-polarised I and Q, then cross-polarised. The 1998 files do not name them.
     """
 
     channels: Sequence[int] | None = None
@@ -55,9 +55,14 @@ class IpixReader:
 
     def _channels(self, path: Path, fields: dict[str, np.ndarray], receiver: str, count: int) -> list[int]:
         if self.channels is not None:
-            if len(set(self.channels) & set(range(count))) != 2 or len(self.channels) != 2:
-                raise InputError(f"reader.channels must be two different ADC channels from 0 to {count - 1}")
-            return list(self.channels)
+            if len(self.channels) not in (2, 4) or len(set(self.channels) & set(range(count))) != len(self.channels):
+                raise InputError(f"reader.channels must be two or four different ADC channels from 0 to {count - 1}")
+            if receiver == "cross" and len(self.channels) == 2:
+                raise InputError(
+                    "two reader.channels are the like-polarised receiver: for hv or vh, add the cross-polarised I and "
+                    "Q, as in reader.channels=[0,1,2,3] or [2,3,0,1]"
+                )
+            return list(self.channels)[:2] if receiver == "like" else list(self.channels)[2:]
         if f"adc_{receiver}_I" not in fields:
             raise InputError(
                 f"{path} does not say which ADC channels are I and Q: "

@@ -19,7 +19,7 @@ _PRF_HZ = 25
 
 def sdrdsp_source(path: Path, arrays: Mapping[str, Stored], variable: Variable) -> Source:
     """The echoes of one of the two transmitted pulses."""
-    source = array_source(path, arrays, variable)
+    source = array_source(path, {name: array for name, array in arrays.items() if name != HEADER}, variable)
     header = arrays[HEADER][slice(0, 1), slice(None)][0]
     range_m = source.range_m
     if source.name in _FIRST_RANGE_KM:  # The header does not say where an excerpt under another name was cut.

@@ -1,18 +1,20 @@
 """SigMF recordings and archives, read in parts."""
 
+import shutil
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
 from sigmf import sigmffile
 
 from metaradar.errors import InputError
-from metaradar.readers.source import Source, Variable
+from metaradar.readers.formats.sigmf_archive import ARCHIVE_SUFFIXES, one_recording
+from metaradar.readers.source import HIGHEST_PRF_HZ, Source, Variable
 from metaradar.readers.stored import OnDisk
-from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
-
-_HIGHEST_PRF_HZ = 500e3
+from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS, Waveform
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,12 @@ class SigmfReader:
     cells: int | None = None
 
     def __call__(self, path: Path, variable: Variable) -> Source:
-        file = sigmffile.fromfile(path)  # This checks any hash, the only sign of a truncated data file.
-        if not file.get_global_field("core:datatype").startswith("c"):
+        file = _open(path, variable)
+        datatype = file.get_global_field("core:datatype")
+        if not datatype.startswith("c"):
             raise InputError(f"{path} holds real samples: detection needs complex ones")
         rate_hz = file.get_global_field("core:sample_rate")
-        if self.cells is None and (rate_hz or 0) > _HIGHEST_PRF_HZ:
+        if self.cells is None and (rate_hz or 0) > HIGHEST_PRF_HZ:
             raise InputError(
                 f"{path} is sampled at {rate_hz / 1e6:g} MHz, so each pulse spans many samples: "
                 "say how many with reader=sigmf reader.cells=N"
@@ -40,13 +43,20 @@ class SigmfReader:
             raise InputError(f"reader.cells must be a positive whole number, not {cells!r}")
         if not file.sample_count:
             raise InputError(f"{path} has no samples: its .sigmf-data file is missing or empty")
+        if not file.get_global_field("core:dataset") and any(
+            each.get("core:header_bytes") for each in file.get_captures()[:1]
+        ):
+            raise InputError(
+                f"{path} declares header bytes in its .sigmf-data, which may hold samples only: "
+                "give that file another suffix, and name it in core:dataset"
+            )
         _check_is_one_stream(path, file.get_captures(), cells)
         channels = file.get_global_field("core:num_channels", 1)
         carriers_hz = {capture.get("core:frequency") for capture in file.get_captures()} - {None, 0}
         shape = (file.sample_count // cells, *(length for length in (cells, channels) if length > 1))
 
-        # Channels may be cells or antennas. Beside real cells they are antennas, and the first is the default.
-        axes = ("pulses", "cells", 0)[: len(shape)] if cells > 1 or len(shape) == 1 else None
+        # Channels may be cells or antennas. Beside real cells they are antennas.
+        axes = ("pulses", "cells", "channels")[: len(shape)] if cells > 1 or len(shape) == 1 else None
 
         def fetch(index: tuple[slice, ...]) -> np.ndarray:
             start, stop, _ = index[0].indices(shape[0])
@@ -57,8 +67,24 @@ class SigmfReader:
             axes=axes,
             prf_hz=rate_hz / cells if rate_hz else None,
             wavelength_m=SPEED_OF_LIGHT_MPS / carriers_hz.pop() if len(carriers_hz) == 1 else None,
-            range_m=SPEED_OF_LIGHT_MPS / (2 * rate_hz) * np.arange(cells) if rate_hz and cells > 1 else None,
+            cell_size_m=SPEED_OF_LIGHT_MPS / (2 * rate_hz) if rate_hz and cells > 1 else None,
+            waveform=Waveform(sample_rate_hz=rate_hz or None),
+            code_zero=-1 - 1j if datatype.startswith("cu") else None,
         )
+
+
+def _open(path: Path, variable: Variable) -> sigmffile.SigMFFile:
+    """The library checks any hash, the only sign of a truncated data file."""
+    if not path.name.lower().endswith(ARCHIVE_SUFFIXES):
+        return sigmffile.fromfile(path)
+    scratch = Path(mkdtemp(prefix="metaradar-"))
+    try:
+        file = sigmffile.fromfile(one_recording(path, variable, scratch))
+    except BaseException:
+        shutil.rmtree(scratch)
+        raise
+    weakref.finalize(file, shutil.rmtree, scratch, ignore_errors=True)
+    return file
 
 
 def _check_is_one_stream(path: Path, captures: list[dict[str, Any]], cells: int) -> None:
@@ -66,9 +92,9 @@ def _check_is_one_stream(path: Path, captures: list[dict[str, Any]], cells: int)
     if any(capture.get("core:header_bytes") for capture in captures[1:]):
         raise InputError(f"{path} has header bytes between its captures: save the samples alone, as .sigmf-data")
     # A global index counts the receiver's samples, including those that never reached the file.
-    counted = [capture for capture in captures if "core:global_index" in capture]
-    lost = [capture["core:global_index"] - capture["core:sample_start"] for capture in counted]
-    for capture, total in zip(counted, lost, strict=True):
+    # Where it is left out, it equals the sample's index in the file.
+    lost = [each.get("core:global_index", each["core:sample_start"]) - each["core:sample_start"] for each in captures]
+    for capture, total in zip(captures, lost, strict=True):
         if (total - lost[0]) % cells:
             raise InputError(
                 f"{path} lost part of a pulse before sample {capture['core:sample_start']}, "

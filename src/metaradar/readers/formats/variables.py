@@ -1,18 +1,20 @@
 """Finding the IQ samples, and the radar's parameters, among a file's named arrays."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from metaradar.errors import InputError
+from metaradar.readers.formats.parameters import with_parameters
 from metaradar.readers.source import Source, Variable
-from metaradar.readers.stored import OnDisk, Stored, whole
-from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS
+from metaradar.readers.stored import OnDisk, Stored
 
 _PART_NAMES = [("i", "q"), ("real", "imag"), ("real", "imaginary"), ("re", "im")]
 _PART_NAMES += [(name, "quadrature") for name in ("inphase", "in_phase")]
+_TRANSMITTED = re.compile(r"(^|/)(tx|waveform|pulse|chirp|replica|ref)[^/]*$", re.IGNORECASE)
 _FEWEST_SAMPLES = 8
 _MOST_LISTED = 12
 
@@ -20,40 +22,37 @@ _MOST_LISTED = 12
 def array_source(path: Path, arrays: Mapping[str, Stored], variable: Variable) -> Source:
     """The samples that `variable` names, or the only ones there are."""
     numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "iufc"}
-    large = {name: array for name, array in numeric.items() if math.prod(array.shape) >= _FEWEST_SAMPLES}
-    pairs = iq_pairs([name for name, array in large.items() if array.dtype.kind != "c"])
-    singles = [name for name, array in large.items() if array.dtype.kind == "c"]
+    sizes = {name: size for name, array in numeric.items() if (size := math.prod(array.shape)) >= _FEWEST_SAMPLES}
+    pairs = iq_pairs([name for name in sizes if numeric[name].dtype.kind != "c"])
+    singles = [name for name in sizes if numeric[name].dtype.kind == "c"]
     if not pairs and not singles:
-        singles = [name for name, array in large.items() if 2 in array.shape or len(large) == 1]
-    if variable is None and "iq" in large:
+        singles = [name for name in sizes if 2 in numeric[name].shape or len(sizes) == 1]
+    signals = [(name,) for name in singles] + pairs
+    # The transmitted pulse is often saved beside its echoes.
+    largest = max(sizes.values(), default=0)
+    signals = [each for each in signals if sizes[each[0]] == largest or not _TRANSMITTED.search(each[0])]
+    if variable is None and "iq" in sizes:
         variable = "iq"
-    names = choose(path, numeric, [(name,) for name in singles] + pairs, variable)
+    names = choose(path, numeric, signals, variable)
+    larger = [name for name, size in sizes.items() if size > 2 * sizes.get(names[0], size)]
+    if variable is None and larger and sum(length > 2 for length in numeric[names[0]].shape) == 1:
+        raise InputError(
+            f"{path} holds the series {names[0]}, but also the larger {listing(larger)}: "
+            f"say which are the echoes, with variable={names[0]}, variable=NAME or variable=[I,Q]"
+        )
     samples = numeric[names[0]] if len(names) == 1 else _paired(path, *(numeric[name] for name in names))
-
-    def parameter(*keys: str) -> np.ndarray | None:
-        return _nearest(numeric, names[0], keys)
-
-    wavelength_m = _single(parameter("wavelength_m", "wavelength", "lambda"))
-    carrier_hz = _single(parameter("carrier_hz", "frequency_hz"))
-    return Source(
-        samples,
-        name=" and ".join(names),
-        prf_hz=_single(parameter("prf_hz", "prf")),
-        wavelength_m=wavelength_m or (SPEED_OF_LIGHT_MPS / carrier_hz if carrier_hz else None),
-        range_m=parameter("range_m", "range"),
-        frame_times_s=parameter("frame_times_s"),
-    )
+    others = [name for each in signals for name in each if name not in names]
+    return with_parameters(path, Source(samples, name=" and ".join(names)), numeric, names[0], others)
 
 
 def iq_pairs(names: Collection[str]) -> list[tuple[str, ...]]:
-    """Names that differ only as I does from Q, such as `Ihh` and `Qhh`, or `echo_re` and `echo_im`."""
+    """Names that differ only as I does from Q, such as `echoI1` and `echoQ1`, or `echo_re` and `echo_im`."""
     by_lower = {name.lower(): name for name in names}
     pairs: dict[tuple[str, ...], None] = {}
     for lower, name in by_lower.items():
         group, slash, leaf = lower.rpartition("/")
         for first, second in _PART_NAMES:
-            partners = [second + leaf.removeprefix(first)] if leaf.startswith(first) else []
-            partners += [leaf.removesuffix(first) + second] if leaf.endswith(first) else []
+            partners = [leaf[: at.start()] + second + leaf[at.end() :] for at in re.finditer(first, leaf)]
             pairs |= {(name, by_lower[key]): None for each in partners if (key := group + slash + each) in by_lower}
     return list(pairs)
 
@@ -95,18 +94,3 @@ def _paired(path: Path, in_phase: Stored, quadrature: Stored) -> Stored:
         np.result_type(in_phase.dtype, quadrature.dtype),
         lambda index: np.stack([in_phase[index[:-1]], quadrature[index[:-1]]], axis=-1)[..., index[-1]],
     )
-
-
-def _nearest(arrays: Mapping[str, Stored], name: str, keys: tuple[str, ...]) -> np.ndarray | None:
-    """The first of `keys` found as an attribute of `name`, beside it, or in a group above it."""
-    by_lower = {each.lower(): array for each, array in arrays.items()}
-    parts = name.lower().split("/")
-    for depth in range(len(parts), -1, -1):
-        for key in keys:
-            if (array := by_lower.get("/".join([*parts[:depth], key]))) is not None and array.dtype.kind != "c":
-                return whole(array).astype(float).ravel()
-    return None
-
-
-def _single(values: np.ndarray | None) -> float | None:
-    return float(values[0]) if values is not None and len(np.unique(values)) == 1 else None

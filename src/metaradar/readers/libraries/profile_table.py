@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metaradar.errors import InputError
-from metaradar.readers.formats.table import column_name, find_table, finite_numbers
+from metaradar.readers.formats.fields import column_name
+from metaradar.readers.formats.table import finite_numbers
+from metaradar.readers.formats.text_table import find_table
 from metaradar.readers.stored import reading
 
 # Such as 7, cell7, -0.15 or r=0.15 m. The hyphen in cell-7 is no minus sign.

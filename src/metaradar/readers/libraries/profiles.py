@@ -9,7 +9,7 @@ import pandas as pd
 
 from metaradar.errors import InputError
 from metaradar.readers.formats.arrays import OPENERS, load_arrays
-from metaradar.readers.formats.table import find_table
+from metaradar.readers.formats.text_table import find_table
 from metaradar.readers.libraries.profile_table import table_arrays
 from metaradar.readers.stored import reading
 
@@ -43,6 +43,7 @@ def read_profiles(path: str | Path, scale: str = "auto") -> Profiles:
 
     Args:
         scale: What the values are. `auto` takes them as amplitudes, or as logarithmic if any is negative.
+            It refuses positive values that could be decibels.
     """
     if scale not in SCALES:
         raise InputError(f"the profile scale must be one of {', '.join(SCALES)}, not {scale!r}")
@@ -75,11 +76,23 @@ def _texts(labels: np.ndarray) -> np.ndarray:
     return pd.Series(labels.astype(str), dtype=str).str.strip().str.normalize("NFC").to_numpy(str)
 
 
+def _could_be_decibels(values: np.ndarray) -> bool:
+    """Positive values of the size of decibels, whose peaks stand lower above the rest than a vehicle's amplitudes."""
+    peak = np.median(values.max(1))
+    return bool(values.min() >= 0 and values.max() < 200 and 10 <= peak < 5 * np.median(values))
+
+
 def _amplitude(path: Path, values: np.ndarray, scale: str) -> np.ndarray:
+    scale = "amplitude" if np.iscomplexobj(values) and scale == "auto" else scale
     values = np.abs(values).astype(float) if np.iscomplexobj(values) else values.astype(float)
     below_peak = values - values.max(1, keepdims=True)
     if scale == "db":
         return 10 ** (below_peak / 20)
+    if scale == "auto" and _could_be_decibels(values):
+        raise InputError(
+            f"{path} has values from {values.min():.3g} to {values.max():.3g} with low peaks, as decibels have: "
+            "set data.profile_scale to db, amplitude or power"
+        )
     if values.min() >= 0:
         return np.sqrt(values) if scale == "power" else values
     if scale != "auto":

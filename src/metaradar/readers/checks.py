@@ -1,0 +1,89 @@
+"""Whether samples look like what their axes say they are."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from metaradar.errors import InputError
+from metaradar.readers.layout import Layout
+from metaradar.readers.receiver import hann
+from metaradar.readers.source import Source
+
+REVERSED_HINT = "axes count as h5py lists them; if MATLAB's h5write wrote the file, that is the reverse of its size"
+_MOST_CELLS = 1024
+_MOST_SAMPLES = 2**16
+
+log = logging.getLogger(__name__)
+
+
+def check_is_signal(path: Path, iq: np.ndarray) -> None:
+    """Refuse two columns that are not I and Q, such as time and amplitude."""
+    series = iq[:, 0].ravel()
+    steps = np.diff([series.real, series.imag])
+    rising, falling = (steps >= 0).all(axis=1), (steps <= 0).all(axis=1)
+    if len(series) >= 128 and (rising | falling).sum() == 1:
+        raise InputError(f"{path} does not hold I and Q: one of the two is constant or runs one way, as a clock does")
+
+
+def check_order(label: str, source: Source, layout: Layout, iq: np.ndarray, named: bool) -> None:
+    """Refuse axes that look wrong. If the user named them, and the file cannot have turned them round, only warn.
+
+    Args:
+        iq: the opening `[frames, cells, pulses]`.
+    """
+    iq = iq[: 1 + _MOST_SAMPLES // iq[0].size]
+    ranges = 0 if source.range_m is None else len(source.range_m)
+    if axis := likelier_pulse_axis(iq):
+        doubt = f"its {axis} look like slow time and its pulses do not"
+    elif iq.shape[1] not in (1, ranges) and ranges == layout.length("pulses"):
+        doubt = "it has a range for each of its pulses, and not for each cell"
+    elif looks_uncompressed(iq):
+        doubt = "its cells do not look range-compressed"
+    else:
+        return
+    if not named:
+        raise InputError(
+            f"{label}; read as [frames,cells,pulses], {doubt}: say which axis is which, as in "
+            "axes=[cells,pulses,frames], or axes=[frames,pulses,samples] for raw ADC samples"
+        )
+    if source.maybe_reversed:
+        raise InputError(f"{label}, and {doubt}: {REVERSED_HINT}. To read it as it is, pass check_axes=false")
+    log.warning("%s, and %s: check axes=, in which raw fast time is called samples", label, doubt)
+
+
+def likelier_pulse_axis(iq: np.ndarray) -> str | None:
+    """`frames` or `cells`, if the samples change slowly along that axis, as clutter does, and not along the pulses.
+
+    Args:
+        iq: `[frames, cells, pulses]`.
+    """
+    iq = iq[:, :_MOST_CELLS].astype(complex)
+    frames, cells, pulses = (_neighbour_correlation(np.moveaxis(iq, axis, 0)) for axis in range(3))
+    # A windowed range FFT alone correlates neighbouring cells by about 0.7.
+    if pulses < 0.3 and max(frames, cells) > 0.85:
+        return "frames" if frames > cells else "cells"
+    return None
+
+
+def _neighbour_correlation(series: np.ndarray) -> float:
+    before, after = series[:-1], series[1:]
+    scale = np.linalg.norm(before) * np.linalg.norm(after)
+    return float(abs(np.vdot(before, after)) / scale) if scale else 0.0
+
+
+def looks_uncompressed(iq: np.ndarray) -> bool:
+    """Whether every cell has much the same power, as a few tones across the cells.
+
+    So it is with raw FMCW samples, or with their chirps taken for cells. Compressed cells have unrelated phases.
+
+    Args:
+        iq: `[frames, cells, pulses]`.
+    """
+    cells = min(iq.shape[1], _MOST_CELLS)
+    iq = iq[:, :cells].astype(complex)
+    iq -= iq.mean()  # A receiver's offset is in every cell too.
+    by_cell = (abs(iq) ** 2).sum(axis=(0, 2))
+    by_tone = np.sort((abs(np.fft.fft(iq * hann(cells)[:, None], axis=1)) ** 2).sum(axis=(0, 2)))
+    even = np.median(by_cell) > by_cell.mean() / 2
+    return bool(cells >= 16 and even and np.median(by_tone) < by_tone.mean() / 10)
