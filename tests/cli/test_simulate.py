@@ -1,11 +1,17 @@
+import re
+import shlex
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from metaradar.cli.main import main
 from metaradar.readers.formats.table import read_table
 from metaradar.readers.recording import open_recording
 from metaradar.readers.scenes import read_scenes
+from metaradar.simulation.random_scenes import draw_random_scene
 
 
 def simulate(path, *settings):
@@ -43,11 +49,21 @@ def test_the_truth_table_says_where_the_echo_is(tmp_path):
         ("a.npz", "scenes=1000000", "may be up to"),
         ("a.npy", "clutter=V", "unknown clutter"),
         ("a.npy", "targets=[{cell:1}]", "velocity_mps"),
+        ("a.npy", "receiver.window=round", "not a SciPy window"),
+        ("a.npy", "receiver.oversampling=much", "bad setting for receiver"),
+        ("a.npy", "receiver.faults.dead_cells=3", "a first and a last cell"),
+        ("a.npy", "receiver.faults.dead_cells=[9,12]", "outside the scene"),
+        ("a.npy", "ground=30", "bad setting for ground"),
+        ("a.npy", "buildings=[{cell:1}]", "cnr_db"),
+        ("a.npy", "leakage_db=loud", "bad setting for leakage_db"),
+        ("a.npy", "random=3", "true or false"),
+        ("a.npy", "random=true receiver.window=hann", "draws its own"),
+        ("a.npy", "random=true pulses=2000", "may have up to"),
     ],
 )
 def test_bad_settings_write_nothing(tmp_path, name, setting, message):
     with pytest.raises(SystemExit, match=message):
-        simulate(tmp_path / name, setting)
+        simulate(tmp_path / name, *setting.split())
     assert not list(tmp_path.iterdir())
 
 
@@ -63,3 +79,34 @@ def test_scenes_open_for_recognize_and_their_echoes_are_where_the_truth_says(cli
         cross_range_m = range_m * np.radians(arrays["beamwidth_deg"].item()) * ratio / arrays["slope"].item()
         vehicles = truth[truth.scene == scene]
         assert np.hypot(vehicles.range_m - range_m, vehicles.cross_range_m - cross_range_m).min() < 5
+
+
+def test_still_echoes_the_range_window_and_faults_reach_the_file(cli):
+    still = ("leakage_db=60", "buildings=[{cell:20,cnr_db:50}]", "ground={cnr_db:30,first_cell:30}")
+    receiver = ("receiver.window=hann", "receiver.faults.dead_cells=[10,12]")
+    cli("simulate", "output=a.npy", "cells=200", "frames=4", "clutter=noise", "targets=[]", *still, *receiver)
+    level = (abs(np.load("a.npy")) ** 2).mean((0, 2))
+    assert (level == 0).nonzero()[0].tolist() == [10, 11, 12]
+    assert 10 * np.log10([level[0], *level[19:22], level[35:].mean()]) == pytest.approx([58.6, 44, 50, 44, 30], abs=1)
+
+
+def test_a_random_scene_is_the_librarys_with_or_without_its_targets(cli):
+    scene = draw_random_scene(torch.Generator().manual_seed(3), 20, 30, 32)
+    for name, targets in (("a", "null"), ("b", "[]")):
+        cli("simulate", f"output={name}.npy", "random=true", "seed=3", "frames=20", "cells=30", f"targets={targets}")
+    np.testing.assert_array_equal(np.load("a.npy"), scene.iq)
+    np.testing.assert_array_equal(np.load("b.npy"), scene.damage(scene.background))
+    truth = pd.read_csv("a.truth.csv")
+    assert list(truth) == ["frame", "cell", "doppler", "scnr_db", "position"]
+    assert len(truth) and (scene.echoes[truth.frame.tolist(), truth.cell.tolist()] != 0).all()
+    assert pd.read_csv("b.truth.csv").empty
+
+
+def test_the_page_on_the_simulator(cli):
+    page = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text(encoding="utf-8")
+    for command in re.findall(r"^metaradar (.+)", page.replace("\\\n", ""), re.MULTILINE):
+        cli(*shlex.split(command))
+    assert len(list(Path().glob("*.truth.csv"))) == 4
+    (snippet,), names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
+    exec(snippet, names)
+    assert names["iq"].shape == (100, 128, 32) and names["truth"][10]["position"] == 23.5

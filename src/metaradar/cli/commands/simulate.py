@@ -97,7 +97,8 @@ def _scene(config: DictConfig) -> Scene:
     clutter = parts["clutter"] if isinstance(parts["clutter"], list) else [parts["clutter"]]
     with settings_of("receiver"):
         settings = {**parts["receiver"]}
-        receiver = Receiver(**settings | {"faults": Faults(**settings.get("faults") or {})})
+        faults = Faults(**settings.pop("faults", None) or {})
+        receiver = Receiver(**settings, faults=faults)
     with settings_of("ground"):
         still: list[StillEcho] = [] if parts["ground"] is None else [Ground(**parts["ground"])]
     with settings_of("buildings"):
