@@ -19,3 +19,5 @@ limits:
   frames: 100
   targets: 2
   scenes: 8
+  most_cells: 24
+  most_pulses: 32
