@@ -12,7 +12,7 @@ from metaradar.dsp.autoregression import fit_whitening
 from metaradar.dsp.bad_pulses import (
     LOG_SPREAD,
     find_bad_pulses,
-    noise_gain,
+    noise_response,
     prediction_errors,
     pulse_scores,
     score_limit,
@@ -25,7 +25,10 @@ from metaradar.dsp.range_correlation import range_correlation, redundancy
 
 # Bounds on the cost: cells that are searched for faults, pulses that are modelled together, the model's order, and
 # frames that a gain is compared with.
-SAMPLE_CELLS, SEGMENT_PULSES, MOST_ORDER, GAIN_FRAMES = 32, 128, 16, 16
+SAMPLE_CELLS, SEGMENT_PULSES, MOST_ORDER, GAIN_FRAMES = 32, 128, 12, 16
+
+
+PIECE_SAMPLES = 2**16
 
 
 class Survey(NamedTuple):
@@ -35,6 +38,7 @@ class Survey(NamedTuple):
     suspect: Tensor  # [frames], whether some pulse stands out
     levels: Tensor  # [frames, 2, cells], the log of the noise floor and of the whole power
     independent: Tensor  # [frames], how many independent cells the live ones are worth
+    freedom: Tensor  # [frames], independent samples in one cell's noise floor
 
 
 class FrontEnd:
@@ -61,7 +65,7 @@ class FrontEnd:
         parts = math.ceil(pulses / SEGMENT_PULSES)
         self.segments = [slice(pulses * part // parts, pulses * (part + 1) // parts) for part in range(parts)]
         self.order = max(1, min(MOST_ORDER, int(tuning.order_share * pulses)))
-        self.gain = GainSteps(len(self.sample), pulses // parts, GAIN_FRAMES, tuning.significance, device)
+        self.gain = GainSteps(len(self.sample), GAIN_FRAMES, tuning.significance, device)
 
         self.pattern = PulseGains(pulses, tuning.significance, device)
 
@@ -72,7 +76,9 @@ class FrontEnd:
             size = len(block) if self.measured else 1
             if self.search:
                 size = min(
-                    size, self.pattern.due, batch_size(self.device, 2**17 // (len(self.sample) * block.shape[2]))
+                    size,
+                    self.pattern.due,
+                    batch_size(self.device, PIECE_SAMPLES // (len(self.sample) * block.shape[2])),
                 )
             piece = block[first : first + size]
             pieces.append(self._mended(piece) if self.measured else self._first(piece))
@@ -96,7 +102,7 @@ class FrontEnd:
             # The search needs the correlation, which the faults themselves distort: so both are done again.
             self._measure(mended[0])
             mended, survey = self._without_faults(self.pattern.undone(frame))
-        self.gain(survey.levels, survey.independent)
+        self.gain(survey.levels, survey.independent, survey.freedom)
         return mended
 
     def _measure(self, frame: Tensor) -> None:
@@ -112,7 +118,7 @@ class FrontEnd:
         frames = self.pattern.undone(frames)
         mended, survey = self._without_faults(frames)
         self.pattern.learn(frames, mended, self.sample, survey.scores, survey.independent)
-        log_gain = self.gain(survey.levels, survey.independent)
+        log_gain = self.gain(survey.levels, survey.independent, survey.freedom)
         return mended * (-log_gain / 2).exp().float()[:, None, None] if log_gain.any() else mended
 
     def _without_faults(self, frames: Tensor) -> tuple[Tensor, Survey]:
@@ -144,18 +150,20 @@ class FrontEnd:
         sample = frames[:, self.sample]
         energy = row_products(sample, sample)
         independent = self._independent(energy > 0)
-        scores, floors = [], []
+        scores, floors, freedom = [], [], torch.zeros_like(independent)
         for segment in self.segments:
             part = sample[..., segment]
             whitening = fit_whitening(part, self.order).to(part.dtype)
             errors = prediction_errors(part @ whitening.mT, whitening)
             score = pulse_scores(errors, energy > 0)
             scores.append(score - score.median(1, keepdim=True).values)
-            floors.append(errors.mean(2) / noise_gain(whitening)[:, None])
+            gain, band = noise_response(whitening)
+            floors.append(errors.mean(2) / gain[:, None])
+            freedom += band * (part.shape[2] - self.order)
         rise, levels = torch.cat(scores, 1), torch.stack([torch.stack(floors).mean(0), energy], 1).log()
         levels = levels.where((energy > 0)[:, None] & (independent > 0)[:, None, None], torch.nan)
         suspect = rise.amax(1) > score_limit(LOG_SPREAD / independent.sqrt(), self.tuning.significance)
-        return Survey(rise, suspect, levels, independent)
+        return Survey(rise, suspect, levels, independent, freedom)
 
     def _independent(self, live: Tensor) -> Tensor:
         """How many independent cells the `live` ones `[frames, cells]` of the sample are worth; 0 if too few."""

@@ -13,7 +13,7 @@ class Tuning:
     # Squared correlation below which two range cells count as independent.
     independent_below: float = 0.05
     # Order of the autoregressive model of slow time, as a part of the pulses.
-    order_share: float = 0.25
+    order_share: float = 0.5
     # Live cells needed to tell a fault from an echo. With fewer, only exact zeros are mended.
     least_cells: int = 4
 
@@ -41,10 +41,10 @@ class Tuning:
 
     # The target list.
     # A peak ends where its echo is this much lower. A point falls by 9.5 dB within a resolution cell under any window.
-    peak_edge_db: float = 9.0
-    # Ripple and noise may raise a range sidelobe to this many times the median amplitude around it, and the noise's.
+    peak_edge_db: float = 7.5
+    # Ripple and noise may raise a sidelobe to this many times the amplitude around it, plus as many of the noise's.
     sidelobe_margin: float = 2.0
     # Resolution cells without an echo that may lie inside one target.
-    longest_gap: float = 2.0
+    longest_gap: float = 3.0
     # Cycles per pulse that may lie between two peaks of one target.
     widest_spread: float = 0.25

@@ -24,6 +24,11 @@ def whitening_matrix(covariance: Tensor, pulses: int) -> Tensor:
     return whitening
 
 
+def usable_order(order: int, cells: int, pulses: int) -> int:
+    """Least squares needs some equations for each coefficient: a third of the samples is the usual limit."""
+    return max(1, min(order, cells * pulses // 3))
+
+
 def fit_whitening(series: Tensor, order: int) -> Tensor:
     """Fit one model, by forward-backward least squares, to each group of `series` `[groups, cells, pulses]`.
 
@@ -31,7 +36,8 @@ def fit_whitening(series: Tensor, order: int) -> Tensor:
         `[groups, pulses, pulses]` in double precision; `series @ result.mT` is white, of unit mean power.
     """
     series, (cells, pulses) = series.to(torch.complex128), series.shape[1:]
-    if cells > order:
+    order = usable_order(order, cells, pulses)
+    if cells > 1:
         covariance = smoothed((series.mH @ series).mT, order + 1)
     else:
         runs = series.unfold(-1, order + 1, 1).flatten(1, 2)

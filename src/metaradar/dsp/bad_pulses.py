@@ -19,13 +19,18 @@ LOG_SPREAD, MAD_SCALE = math.pi / 6**0.5, 1.4826
 
 def prediction_errors(white: Tensor, whitening: Tensor) -> Tensor:
     """Power `[frames, cells, pulses]` of each sample's leave-one-out error, over its variance under the model."""
-    return power(white @ whitening.conj(), overwrite=True).div_(power(whitening).sum(1, keepdim=True))
+    return power(white @ whitening.conj(), overwrite=True).div_(_column_powers(whitening)[:, None])
 
 
-def noise_gain(whitening: Tensor) -> Tensor:
-    """What `prediction_errors` `[frames]` unit white noise gives in the middle of a frame."""
-    column = whitening[:, :, whitening.shape[2] // 2]
-    return power(column[:, None].conj() @ whitening).sum((1, 2)) / power(column).sum(1)
+def _column_powers(matrices: Tensor) -> Tensor:
+    return torch.view_as_real(matrices).square().sum(1).sum(-1)
+
+
+def noise_response(whitening: Tensor) -> tuple[Tensor, Tensor]:
+    """The `prediction_errors` `[frames]` of unit white noise, and the part of the Doppler band that they come from."""
+    response = power(torch.fft.fft(whitening[:, -1])).double()
+    first, second, fourth = (response.pow(exponent).mean(1) for exponent in (1, 2, 4))
+    return (second / first).float(), (second.square() / fourth).float()
 
 
 def pulse_scores(errors: Tensor, live: Tensor) -> Tensor:

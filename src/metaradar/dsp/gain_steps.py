@@ -13,22 +13,23 @@ class GainSteps:
         memory: Frames that each new one is compared with.
     """
 
-    def __init__(self, cells: int, pulses: int, memory: int, significance: float, device: torch.device) -> None:
-        self.pulses, self.significance = pulses, significance
+    def __init__(self, cells: int, memory: int, significance: float, device: torch.device) -> None:
+        self.significance = significance
         self.past = torch.full((memory, 2, cells), torch.nan, dtype=torch.float64, device=device)
         self.log_gain = 0.0
 
-    def __call__(self, levels: Tensor, independent: Tensor) -> Tensor:
+    def __call__(self, levels: Tensor, independent: Tensor, freedom: Tensor) -> Tensor:
         """The log of each frame's power gain `[frames]`, which is 0 until the first step.
 
         Args:
             levels: `[frames, 2, cells]`, the log of the noise floor and of the whole power; NaN in silent cells.
             independent: `[frames]`, how many independent cells the live ones are worth.
+            freedom: `[frames]`, independent samples in one cell's floor.
         """
         gains, first = levels.new_empty(len(levels), dtype=torch.float64), 0
         while first < len(levels):
             series = torch.cat([self.past, levels[first:].double() - self.log_gain])
-            steps = self._steps(series, independent[first:])
+            steps = self._steps(series, independent[first:], freedom[first:])
             steady = int(steps.bool().cumsum(0).eq(0).sum())
             gains[first : first + steady] = self.log_gain
             if steady < len(steps):
@@ -39,7 +40,7 @@ class GainSteps:
             self.past, first = series[steady : steady + len(self.past)].clone(), first + steady
         return gains
 
-    def _steps(self, series: Tensor, independent: Tensor) -> Tensor:
+    def _steps(self, series: Tensor, independent: Tensor, freedom: Tensor) -> Tensor:
         """The step at each frame after the remembered ones, if there was none before it; otherwise 0."""
         memory = len(self.past)
 
@@ -51,7 +52,7 @@ class GainSteps:
         middle = change.nanmedian(2, keepdim=True).values
         steps = torch.zeros_like(change[:, 0, 0])
         # No floor is known better than from all its samples, which rules most frames out at once.
-        least = (independent * self.pulses).rsqrt()
+        least = (independent * freedom).rsqrt()
         at = (middle[:, 0, 0].abs() > self.significance * least).nonzero()[:, 0]
         if not len(at):
             return steps
@@ -64,8 +65,11 @@ class GainSteps:
         earlier = series[:-1].unfold(0, memory, 1)[at]
         common = (earlier - earlier.nanmean(3, keepdim=True)).nanmean(2)
         error = error.maximum((common.square().nansum(2) / (common.isfinite().sum(2) - 1).clamp(min=1)).sqrt())
-        moved = (mean[:, 0].abs() > self.significance * error[:, 0]) & (mean[:, 0] * mean[:, 1] > 0)
-        alike = (mean[:, 0] - mean[:, 1]).abs() < self.significance * error.norm(dim=1)
         weights = error.clamp(min=1e-6) ** -2
-        steps[at] = ((mean * weights).sum(1) / weights.sum(1)).where(moved & alike, 0)
+        step = (mean * weights).sum(1) / weights.sum(1)
+        moved = step.abs().minimum(mean[:, 0].abs()) > self.significance * error[:, 0]
+        alike = (mean[:, 0] - mean[:, 1]).abs() < self.significance * error.norm(dim=1)
+        # A step that leads back to the first gain, within its error, is taken to do so exactly.
+        back = (step + self.log_gain).abs() < self.significance * weights.sum(1).rsqrt()
+        steps[at] = step.where(~back, -self.log_gain).where(moved & alike & (mean.prod(1) > 0), 0)
         return steps

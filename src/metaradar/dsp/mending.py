@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from metaradar.batches import batch_size
-from metaradar.dsp.autoregression import Gaps, refill
+from metaradar.dsp.autoregression import Gaps, refill, usable_order
 from metaradar.dsp.doppler import power
 
 # A prime, so that no frame size makes the same draws return to the same cell.
@@ -48,8 +48,8 @@ def mend(
         absent = missing[frame, cell]
         part, whitening = refill(series[frame, cell][:, None], absent, order)
         gaps, white = Gaps(absent, whitening), part @ whitening.mT
-        # The fit has used up `order` degrees of freedom, and its error in the gaps is as large again.
-        level = power(white).sum(2) / (pulses - order - absent.sum(1, keepdim=True)).clamp(min=1)
+        freedom = pulses - usable_order(order, 1, pulses) - absent.sum(1, keepdim=True)
+        level = power(white).sum(2) / freedom.clamp(min=1)
         drawn = _drawn(gaps, part, white, level, place[frame, cell, None])[:, 0].to(frames.dtype)
         agrees = power(part[:, 0] - frames[frame, cell]) < significance**2 * level * gaps.variance()
         mended[frame, cell] = frames[frame, cell].where(doubtful[frame, cell] & agrees, drawn)

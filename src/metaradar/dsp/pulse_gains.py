@@ -52,6 +52,9 @@ class PulseGains:
             self._start(power(mended[-1]).double())
         elif not self.due:
             self.due = 3 * self.frames if self.frames < OPENING else 2**62
+            if self.frames == 1:
+                # The first frame comes before its bad pulses can be searched for.
+                self.scores, self.independent = torch.zeros_like(self.scores), 0.0
 
     def _uneven(self) -> bool:
         if not self.independent:
