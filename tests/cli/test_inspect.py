@@ -59,3 +59,16 @@ def test_a_cube_in_matlabs_usual_order_is_refused_until_its_axes_are_named(cli, 
     printed = capsys.readouterr().out
     assert "axes=" not in printed
     assert "0 to 0.2 s" in printed
+
+
+def test_raw_samples_show_their_channel_sign_and_clipping(cli, capsys):
+    codes = 2000 + 100 * np.random.default_rng(0).normal(size=(4, 3, 16, 32))
+    codes[:, 2] = codes[:, 2].clip(max=2000)
+    np.save("raw.npy", codes.astype("u2"))
+    assert "axes=[frames,channels,pulses,samples]" in cli.error("inspect", "raw.npy")
+    settings = ["axes=[frames,channels,pulses,samples]", "sample_rate_hz=2e6", "slope_hz_per_s=6.25e13"]
+    cli("inspect", "raw.npy", *settings, "channel=2")
+    printed = " ".join(capsys.readouterr().out.split())
+    for expected in ["Channel 2 of 0 to 2", "4 x 16 cells", "0 to 2.248", "Doppler is receding", "Clipped 5"]:
+        assert expected in printed
+    assert "one channel at a time" in cli.error("inspect", "raw.npy", *settings, "channel=all")

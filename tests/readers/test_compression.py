@@ -158,3 +158,11 @@ def test_measured_walkers_move_the_way_their_range_rate_says():
     steps_m = recording.range_m[cells[4:]] - recording.range_m[cells[:-4]]
     same_walker = abs(steps_m) < 0.8
     assert np.polyfit(rates_mps[2:-2][same_walker], steps_m[same_walker] / 0.4, 1)[0] == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("oversampling", [2, 4])
+def test_oversampled_cells_are_not_taken_for_raw_samples(tmp_path, oversampling):
+    window = np.hanning(64 // oversampling)[:, None]
+    cells = np.fft.fft(noise(20, len(window), 1) * window, 64, axis=1)
+    np.save(tmp_path / "a.npy", 100 * cells + noise(20, 64, 16))
+    assert open_recording(tmp_path / "a.npy").shape == (20, 64, 16)

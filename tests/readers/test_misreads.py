@@ -66,8 +66,9 @@ def test_text(tmp_path, text):
         (pd.DataFrame(CODES).to_csv(index=False), "line 1: 0, 1 could be samples or the columns' numbers"),
         ([f"{value:.2f}".replace(".", ",") for value in SERIES.real], "decimal commas"),
         ([f"{value:.3f}".replace(".", ",") for value in abs(SERIES)], "decimal commas"),
+        (["   1.0e+03 *", *map(spaced, SERIES)], r"scaled by 1\.0e\+03"),
     ],
-    ids=["pandas", "signed", "positive"],
+    ids=["pandas", "signed", "positive", "scaled"],
 )
 def test_ambiguous_text(tmp_path, text, message):
     with pytest.raises(InputError, match=message):

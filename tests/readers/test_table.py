@@ -15,6 +15,7 @@ SAVED_OTHERWISE = {
     "capitals": CLEAN.replace("label,range_m", "Label,RANGE_M"),
     "words": CLEAN.replace("range_m", "Range (m)"),
     "units row": CLEAN.replace("count\n", "count\n-,[m],-\n"),
+    "a short units row": CLEAN.replace("count\n", "count\n-,[m],\n"),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "title": "Trial 7 at the pier,,\nPRF,1000\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,\n\n"),

@@ -34,6 +34,8 @@ def check_order(label: str, source: Source, layout: Layout, iq: np.ndarray, name
     """
     iq = iq[: 1 + _MOST_SAMPLES // iq[0].size]
     ranges = 0 if source.range_m is None else len(source.range_m)
+    if ranges == iq.shape[1] and layout.samples.shape.count(ranges) == 1:
+        return  # The file's own ranges say which axis is cells.
     if axis := likelier_pulse_axis(iq):
         doubt = f"its {axis} look like slow time and its pulses do not"
     elif iq.shape[1] not in (1, ranges) and ranges == layout.length("pulses"):
@@ -84,6 +86,9 @@ def looks_uncompressed(iq: np.ndarray) -> bool:
     iq = iq[:, :cells].astype(complex)
     iq -= iq.mean()  # A receiver's offset is in every cell too.
     by_cell = (abs(iq) ** 2).sum(axis=(0, 2))
-    by_tone = np.sort((abs(np.fft.fft(iq * hann(cells)[:, None], axis=1)) ** 2).sum(axis=(0, 2)))
+    by_tone = (abs(np.fft.fft(iq * hann(cells)[:, None], axis=1)) ** 2).sum(axis=(0, 2))
     even = np.median(by_cell) > by_cell.mean() / 2
-    return bool(cells >= 16 and even and np.median(by_tone) < by_tone.mean() / 10)
+    # Oversampled cells fill only part of the band too, but smoothly.
+    beside = by_tone.take(by_tone.argmax() + np.array([-4, -3, 3, 4]), mode="wrap")
+    sharp = beside.mean() < by_tone.max() / 10 and np.median(by_tone) < by_tone.mean() / 10
+    return bool(cells >= 24 and even and sharp)

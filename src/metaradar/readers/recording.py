@@ -192,7 +192,7 @@ def open_recording(
         channel=_channel(path, layout, source.channel if channel is None else channel),
         channel_delays=_if_length(source.channel_delays, layout.length("channels")),
         notes=_notes(
-            source, layout, axes_named=axes is not None, ranges_given=np.size(range_m) > 1 or bool(cell_size_m)
+            source, layout, axes_named=axes is not None, ranges_given=bool(cell_size_m) or _is_several(range_m)
         ),
         receding_sign=_receding_sign(layout, source.positive_doppler, positive_doppler),
     )
@@ -259,11 +259,15 @@ def _if_length(values: np.ndarray | None, length: int) -> np.ndarray | None:
     return np.asarray(values, float) if values is not None and len(values) == length else None
 
 
+def _is_several(values: Any) -> bool:
+    return np.size(values) != 1
+
+
 def _ranges(layout: Layout, source: Source, given_m: Any, cell_size_m: float | None) -> np.ndarray | None:
     cells = layout.shape[1]
     if given_m is None and cell_size_m is None and (stored_m := _if_length(source.range_m, cells)) is not None:
         return stored_m
-    if cell_size_m is None and np.size(given_m) == 1:
+    if cell_size_m is None and not _is_several(given_m):
         cell_size_m = layout.compression.cell_size_m if layout.compression else source.cell_size_m
     if given_m is None and cell_size_m is None:
         return None

@@ -56,7 +56,8 @@ class Waveform:
     def __post_init__(self) -> None:
         for name in ("sample_rate_hz", "pulse_width_s", "slope_hz_per_s", "bandwidth_hz"):
             value, signed = getattr(self, name), name in ("slope_hz_per_s", "bandwidth_hz")
-            if value is not None and not (isinstance(value, Real) and 0 < (abs(value) if signed else value) < math.inf):
+            size = float(value) if isinstance(value, Real) else math.nan
+            if value is not None and not 0 < (abs(size) if signed else size) < math.inf:
                 raise InputError(f"{name} must be a {'non-zero' if signed else 'positive'} number, not {value!r}")
 
     @property

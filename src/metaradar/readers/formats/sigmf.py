@@ -1,5 +1,6 @@
 """SigMF recordings and archives, read in parts."""
 
+import math
 import shutil
 import weakref
 from dataclasses import dataclass
@@ -33,7 +34,9 @@ class SigmfReader:
         if not datatype.startswith("c"):
             raise InputError(f"{path} holds real samples: detection needs complex ones")
         rate_hz = file.get_global_field("core:sample_rate")
-        if self.cells is None and (rate_hz or 0) > HIGHEST_PRF_HZ:
+        if rate_hz is not None and not (isinstance(rate_hz, int | float) and 0 <= rate_hz < math.inf):
+            raise InputError(f"{path}: core:sample_rate must be a positive number, not {rate_hz!r}")
+        if self.cells is None and rate_hz and rate_hz > HIGHEST_PRF_HZ:
             raise InputError(
                 f"{path} is sampled at {rate_hz / 1e6:g} MHz, so each pulse spans many samples: "
                 "say how many with reader=sigmf reader.cells=N"

@@ -16,6 +16,7 @@ _SEPARATORS = "\t;|, "
 _OPENING_LINES = 200
 _COMMENT = re.compile(r"[#%](?![A-Z/0]+[!?]|N/A)")  # Spreadsheets write a failed cell as #DIV/0! or #N/A.
 _UNIT = re.compile(r"[(\[]?(|-|s|ms|m|m/s|v|mv|db|deg|hz|lsb|counts)[)\]]?", re.IGNORECASE)
+_SCALE = re.compile(r"1\.0e[-+]\d+ \*\s*")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -57,6 +58,8 @@ class TextTable:
 def find_table(path: Path) -> TextTable:
     """The separator is the one that leaves fewest digits outside numbers. The header is the last row of words."""
     lines = list(islice(_lines(path), _OPENING_LINES))
+    if scale := next(filter(_SCALE.fullmatch, lines), None):
+        raise InputError(f"{path} is MATLAB's display, rounded and scaled by {scale.split()[0]}: use writematrix")
     splits = {separator: list(_split(lines, separator)) for separator in _SEPARATORS}
     if not all(splits.values()):
         raise InputError(f"{path} has no rows")
@@ -67,10 +70,11 @@ def find_table(path: Path) -> TextTable:
     first = next(at for at, (_, fields) in enumerate(rows) if sum(map(is_number, fields)) >= numbers)
 
     opening = [(number, _unmarked(fields, separator)) for number, fields in rows[: max(first, 1)]]
-    wordy = [row for row in opening if len(row[1]) >= width and not any(map(is_number, row[1]))]
-    header = next((fields for _, fields in reversed(wordy) if not all(map(_UNIT.fullmatch, fields))), None)
+    units = [row for row in opening if all(map(_UNIT.fullmatch, row[1]))]
+    wordy = [row for row in opening if len(row[1]) >= width and row not in units and not any(map(is_number, row[1]))]
+    header = wordy[-1][1] if wordy else None
     if header:
-        first_line, width = wordy[-1][0] + 1, len(header)
+        first_line, width = max(wordy + units)[0] + 1, len(header)
     else:  # A damaged first row is still a row, to be reported and not skipped as a title.
         first_line = next((number for number, fields in rows[:first] if _is_row(fields, width)), rows[first][0])
 
