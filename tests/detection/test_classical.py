@@ -7,7 +7,7 @@ from pyriemann.geometry.covariance import covariance_mest
 from scipy import integrate, stats
 
 from metaradar import load_detector
-from metaradar.detection.classical.stream import reference_cells
+from metaradar.detection.classical.sources import reference_cells
 from metaradar.detection.ifcmd.hard_zone import hard_channels
 from metaradar.dsp.covariance import sliding_inverse, tyler_covariance
 from metaradar.evaluation.detection.floor import Floor

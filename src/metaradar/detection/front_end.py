@@ -22,6 +22,7 @@ from metaradar.dsp.gain_steps import GainSteps
 from metaradar.dsp.mending import mend
 from metaradar.dsp.pulse_gains import PulseGains
 from metaradar.dsp.range_correlation import range_correlation, redundancy
+from metaradar.dsp.silence import has_zero_parts, live_cells
 
 # Bounds on the cost: cells that are searched for faults, pulses that are modelled together, the model's order, and
 # frames that a gain is compared with.
@@ -29,6 +30,7 @@ SAMPLE_CELLS, SEGMENT_PULSES, MOST_ORDER, GAIN_FRAMES = 32, 128, 12, 16
 
 
 PIECE_SAMPLES = 2**16
+USUAL_TUNING = Tuning()
 
 
 class Survey(NamedTuple):
@@ -56,7 +58,7 @@ class FrontEnd:
     """
 
     def __init__(
-        self, cells: int, pulses: int, device: torch.device, tuning: Tuning = Tuning(), search: bool = True
+        self, cells: int, pulses: int, device: torch.device, tuning: Tuning = USUAL_TUNING, search: bool = True
     ) -> None:
         self.tuning, self.device, self.search = tuning, device, search and cells >= tuning.least_cells
         self.stride, self.correlation = 1, torch.ones(1, dtype=torch.complex64, device=device)
@@ -89,25 +91,29 @@ class FrontEnd:
     def _first(self, frame: Tensor) -> Tensor:
         """Mend a frame that comes before any live one, and learn from it what stays fixed."""
         mended = self._without_zeros(frame)
-        self.measured = bool(row_products(mended, mended).any())
+        self.measured = bool(live_cells(mended).any())
         if not self.measured:
             return mended
-        self._measure(mended[0])
+        self._measure(frame, mended)
         if not self.search:
             return mended
         survey = self._survey(mended)
         self.pattern.learn(frame, mended, self.sample, survey.scores, survey.independent)
-        mended, survey = self._without_faults(self.pattern.undone(frame))
+        even = self.pattern.undone(frame)
+        mended, survey = self._without_faults(even)
         if mended is not frame:
             # The search needs the correlation, which the faults themselves distort: so both are done again.
-            self._measure(mended[0])
-            mended, survey = self._without_faults(self.pattern.undone(frame))
+            self._measure(even, mended)
+            mended, survey = self._without_faults(even)
         self.gain(survey.levels, survey.independent, survey.freedom)
         return mended
 
-    def _measure(self, frame: Tensor) -> None:
+    def _measure(self, frame: Tensor, mended: Tensor) -> None:
+        part = (0, slice(None), self.segments[0])
+        # Refilled pulses are drawn cell by cell, and would dilute the correlation.
+        refilled = None if mended is frame else 2 * (mended != frame)[part].sum(0) > live_cells(mended).sum()
         self.correlation, self.stride = range_correlation(
-            frame[:, self.segments[0]], self.order, self.tuning.significance, self.tuning.independent_below
+            mended[part], refilled, self.order, self.tuning.significance, self.tuning.independent_below
         )
         if self.search:
             self.redundancy = redundancy(self.correlation, self.sample)
@@ -140,7 +146,7 @@ class FrontEnd:
             return filled, survey
         at, bad = at[found], bad[found]
         faulty = filled[at]
-        missing = (bad[:, None] | (faulty != frames[at])) & faulty.bool().any(2, keepdim=True)
+        missing = (bad[:, None] | (faulty != frames[at])) & live_cells(faulty)[..., None]
         faulty = self._refilled(faulty, missing, torch.zeros_like(missing), at)
         for whole, part in zip(survey, self._survey(faulty), strict=True):
             whole[at] = part
@@ -199,10 +205,3 @@ class FrontEnd:
                 frames[part], missing[part], doubtful[part], number, self.sample, self.order, self.tuning.significance
             )
         return frames
-
-
-def has_zero_parts(frames: Tensor) -> Tensor:
-    """Whether each frame has a real or an imaginary part that is exactly zero."""
-    parts = torch.view_as_real(frames).flatten(1)
-    pieces = parts.split(batch_size(frames.device, 2**17 // parts.shape[1]))
-    return torch.cat([piece.abs().amin(1) for piece in pieces]) == 0

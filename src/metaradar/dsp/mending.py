@@ -28,7 +28,7 @@ def mend(
         number: `[frames]`, each frame's place in the recording. It selects the random draws.
         sample: The cells that the common model is fitted to.
     """
-    count, cells, pulses = frames.shape
+    _, cells, pulses = frames.shape
     series = frames.to(torch.complex128).masked_fill(missing, 0)
     live, mended = series.bool().any(2), frames.clone()
     place = (number[:, None] * cells + torch.arange(cells, device=frames.device)) * pulses

@@ -23,7 +23,7 @@ class PulseGains:
         self.gains: Tensor | None = None
         # Before a pattern is found: both scores, summed over the independent cells of all frames; and their number.
         self.scores, self.independent = torch.zeros(2, pulses, dtype=torch.float64, device=device), 0.0
-        # Since the gains last changed: each pulse's weighted power as mended and as received, and how often they differed.
+        # Since the gains last changed: the weighted powers as mended and as received, and how often they differed.
         self.recent = torch.zeros(3, pulses, dtype=torch.float64, device=device)
         self.weight = 0.0
 

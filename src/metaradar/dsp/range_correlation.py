@@ -5,41 +5,53 @@ import math
 import torch
 from torch import Tensor
 
-from metaradar.dsp.autoregression import fit_whitening
+from metaradar.dsp.autoregression import Gaps, fit_whitening
+from metaradar.dsp.silence import live_cells
 
 # Cells that are looked at, and the longest lag.
-MOST_CELLS, MOST_LAGS = 512, 32
+MOST_CELLS, MOST_LAGS = 256, 32
 
 
-def range_correlation(frame: Tensor, order: int, significance: float, independent_below: float) -> tuple[Tensor, int]:
+def range_correlation(
+    frame: Tensor, ignored: Tensor | None, order: int, significance: float, independent_below: float
+) -> tuple[Tensor, int]:
     """Measure the correlation from the phases of the whitened Doppler spectra of `frame` `[cells, pulses]`.
 
     Every bin of every live cell has one vote, so neither a strong echo nor a texture sways the result.
+
+    Args:
+        ignored: Bool `[pulses]`, those to leave out.
 
     Returns:
         `E[x[cell + lag] * conj(x[cell])]` at unit power, from lag 0 to the last one that matters; and the least
         lag whose squared correlation is under `independent_below`.
     """
-    first = int(frame[:, frame.shape[1] // 2].bool().byte().argmax())
-    frame = frame[max(0, min(first, len(frame) - MOST_CELLS)) :][:MOST_CELLS]
-    phases = torch.fft.fft(frame @ fit_whitening(frame[None], order)[0].mT.to(frame.dtype)).sgn()
-    live, found, stride = phases[:, 0].bool(), [1 + 0j], 0
+    live, freedom = live_cells(frame), frame.shape[1]
+    if len(frame) > MOST_CELLS:
+        first = int(live.unfold(0, MOST_CELLS, 1).sum(1).argmax())
+        frame, live = frame[first : first + MOST_CELLS], live[first : first + MOST_CELLS]
+    whitening = fit_whitening(frame[None], order)
+    white = frame @ whitening[0].mT.to(frame.dtype)
+    if ignored is not None and ignored.any():
+        basis = Gaps(ignored[None], whitening).basis[0].to(frame.dtype)
+        white, freedom = white - white @ basis.conj() @ basis.mT, max(1, freedom - int(ignored.sum()))
+    phases, found, stride = torch.fft.fft(white).sgn(), [1 + 0j], 0
     for lag in range(1, min(MOST_LAGS, len(frame) - 1) + 1):
         pairs = torch.linalg.vecdot(phases[:-lag], phases[lag:])[live[:-lag] & live[lag:]] / frame.shape[1]
         if not len(pairs):
             found.append(0j)
             continue
         mean, scatter = complex(pairs.mean()), float(pairs.var()) if len(pairs) > 1 else 1.0
-        # The variance of the real or the imaginary part.
-        variance = max(scatter, 1 / frame.shape[1]) / (2 * len(pairs))
-        if abs(mean) ** 2 < significance**2 * variance and (lag == 1 or stride):
+        # Of the real or of the imaginary part.
+        variance = max(scatter, 1 / freedom) / (2 * len(pairs))
+        if abs(mean) ** 2 < significance**2 * variance and (stride or not any(found[1:])):
             break
         size = _gaussian_correlation(math.sqrt(max(0, abs(mean) ** 2 - 2 * variance)))
         found.append(size * mean / abs(mean) if size else 0j)
         stride = stride or lag * (size**2 < independent_below)
-    return torch.tensor(found, dtype=torch.complex64, device=frame.device), stride or (
-        len(found) if any(found[1:]) else 1
-    )
+    if not any(found[1:]):
+        found = found[:1]
+    return torch.tensor(found, dtype=torch.complex64, device=frame.device), stride or len(found)
 
 
 def _gaussian_correlation(phase_correlation: float) -> float:

@@ -9,6 +9,7 @@ from scipy import special
 from torch import Tensor
 
 from metaradar.detection.classical.reference import ReferenceDetector
+from metaradar.dsp.autoregression import whitening_matrix
 from metaradar.dsp.covariance import (
     inverse,
     row_products,
@@ -17,7 +18,7 @@ from metaradar.dsp.covariance import (
     tyler_covariance,
 )
 from metaradar.dsp.doppler import power, steering
-from metaradar.dsp.spectra import doppler_response, inverse_factor, smoothed
+from metaradar.dsp.spectra import doppler_response, smoothed
 from metaradar.errors import InputError
 
 MAX_PULSES = 512
@@ -40,6 +41,9 @@ class MatchedFilter(ReferenceDetector):
         if pulses > MAX_PULSES:
             raise InputError(f"this detector takes at most {MAX_PULSES} pulses, got {pulses}")
         return pulses + pulses // 4 + 1, 2 * pulses
+
+    def fitted_share(self, count: int, pulses: int) -> float:
+        return (pulses - 1) / count
 
     def fit(self, reference: Tensor) -> Fitted:
         return self._with_gain(self.inverse_covariance(reference), reference.shape[-2])
@@ -125,15 +129,13 @@ class AutoregressiveFilter(MatchedFilter):
         super().reference_counts(pulses)
         return 4, 25
 
+    def fitted_share(self, count: int, pulses: int) -> float:
+        # Every run of pulses in every reference serves the same few coefficients.
+        return 0.0
+
     def inverse_covariance(self, reference: Tensor) -> Tensor:
         pulses = reference.shape[-1]
-        size = min(self.order, pulses // 2) + 1
-        start = inverse_factor(smoothed(sample_covariance(reference), size))
-        # Its last row is the prediction-error filter, which every later pulse repeats.
-        whitening = start.new_zeros(*start.shape[:-2], pulses, pulses)
-        whitening[..., :size, :size] = start
-        row = torch.arange(size, pulses, device=start.device)[:, None]
-        whitening[..., row, row + torch.arange(1 - size, 1, device=start.device)] = start[..., -1:, :]
+        whitening = whitening_matrix(smoothed(sample_covariance(reference), min(self.order, pulses // 2) + 1), pulses)
         return whitening.mH @ whitening
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:

@@ -1,86 +1,106 @@
-"""Which samples are a cell's references as a recording goes by: other cells, earlier frames, or a support."""
+"""A ratio test on a recording as it goes by."""
 
-from functools import cached_property
-from itertools import product
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 from metaradar.batches import batch_size
-from metaradar.detection.base import Stream
-from metaradar.dsp.peaks import Peaks, largest
-from metaradar.errors import InputError
-
-if TYPE_CHECKING:
-    from metaradar.detection.classical.reference import ReferenceDetector
+from metaradar.detection.base import LEAST_STATISTIC, Stream
+from metaradar.detection.classical.lines import cell_lines
+from metaradar.detection.classical.ratios import RatioTest
+from metaradar.detection.classical.sources import Judged, RangeSource, SupportSource, TimeSource
+from metaradar.detection.front_end import FrontEnd
+from metaradar.detection.targets import Lines
+from metaradar.dsp.silence import live_cells
 
 MAX_SUPPORT_FRAMES = 1024
-
-
-def reference_cells(cells: int, count: int, guard: int, device: torch.device) -> Tensor:
-    """Indices `[cells, count]`, in rising order. Near the ends the window slides inward and keeps its size."""
-    cell = torch.arange(cells, device=device)[:, None]
-    below = (cell - guard).clamp(0, count // 2).maximum(count - (cells - 1 - cell - guard).clamp(min=0))
-    slot = torch.arange(count, device=device) - below
-    return cell + torch.where(slot < 0, slot - guard, slot + guard + 1)
+# Resolving lines takes a matrix of pulses by pulses for each hit. Longer frames list one line to a cell.
+MAX_RESOLVED_PULSES = 512
 
 
 class ReferenceStream(Stream):
-    def __init__(self, detector: "ReferenceDetector", support: Tensor | None) -> None:
-        super().__init__(detector, support)
-        self.detector = detector
-        self.past: Tensor | None = None
+    """Takes a cell's references from the support if there is one, else from the range, else from earlier frames."""
+
+    def __init__(self, test: RatioTest, support: Tensor | None) -> None:
+        super().__init__(test, support)
+        self.test = test
+        self.supported: SupportSource | None = None
+        self.range: RangeSource | None = None
 
     def start(self, cells: int, pulses: int) -> int:
-        detector = self.detector
-        least, self.count = detector.reference_counts(pulses)[0], detector.wanted_references(pulses)
-        room = (cells - 2 * detector.guard - 1) // 2 * 2
+        self.time, in_range = TimeSource(self.test, pulses), RangeSource(self.test, pulses)
         if self.support is not None:
-            self.support = self.support[-MAX_SUPPORT_FRAMES:]
-            self.count = len(self.support)
-            if self.count < least:
-                raise InputError(f"support has too few frames: this detector needs {least}, got {self.count}")
-        elif detector.source == "range" and room >= least:
-            self.count = min(self.count, room)
-            self.index = reference_cells(cells, self.count, detector.guard, self.device)
-        else:
-            self.past = torch.empty(0, cells, pulses, dtype=torch.complex64, device=self.device)
-            return self.count
-        return 0
+            # A support of one cell cannot show the faults that a search would mend in the recording.
+            support = self.support[-MAX_SUPPORT_FRAMES:]
+            self.front_end = FrontEnd(support.shape[1], pulses, self.device, self.tuning)
+            self.supported = SupportSource(self.test, self.front_end(support))
+            if support.shape[1] != cells:
+                self.front_end = FrontEnd(cells, pulses, self.device, self.tuning, search=False)
+            return 0
+        if self.test.source == "range" and in_range.count(cells):
+            self.range = in_range
+        # Interference and changes of gain reach range references as they reach the cell, and need no search.
+        self.front_end = FrontEnd(cells, pulses, self.device, self.tuning, search=self.range is None)
+        return self.time.count if self.range is None else 0
 
-    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
-        _, cells, pulses = block.shape
-        size = batch_size(self.device, self.detector.PIECE_SAMPLES // pulses)
-        series, unjudged = block, 0
-        if self.past is not None:
-            series, unjudged = torch.cat([self.past, block]), self.count - len(self.past)
-            self.past = series[-self.count :].clone()
-        if len(block) <= unjudged:
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> Lines | None:
+        if not len(block):
+            return None
+        frames, parts = self.front_end(block), []
+        self.stride, live, pulses = self.front_end.stride, live_cells(frames), frames.shape[2]
+        for judged in self._judged(frames, live, statistic):
+            found = self.test.statistic(judged.ratio, judged.count, pulses, judged.excess)
+            dopplers = self.test.dopplers(pulses).float().take(judged.index)
+            if self.time.past is not None and self.range is not None:
+                # Earlier frames stand in only where the range has too few references.
+                taken = statistic[judged.at].isfinite()
+                found, dopplers = statistic[judged.at].where(taken, found), doppler[judged.at].where(taken, dopplers)
+                hits = (found > self.threshold) & ~taken
+            else:
+                hits = found > self.threshold
+            statistic[judged.at], doppler[judged.at] = found, dopplers
+            if pulses <= MAX_RESOLVED_PULSES and hits.any():
+                parts += self._lines(frames, judged, hits.nonzero(), found, dopplers)
+        if not live.all():
+            statistic[~live], doppler[~live] = LEAST_STATISTIC, 0
+        return Lines(*(torch.cat(each) for each in zip(*parts, strict=True))) if parts else None
+
+    def _judged(self, frames: Tensor, live: Tensor, statistic: Tensor) -> Iterator[Judged]:
+        """Each part is written into `statistic` before the next is asked for."""
+        if self.supported is not None:
+            yield from self.supported(frames)
             return
-        # Earlier frames are read again by every piece, so a piece then takes many frames of few cells.
-        step = max(1, size // cells) if self.past is None else max(4 * self.count, size // cells)
-        width = cells if self.past is None else max(1, size // step)
-        ratio = torch.empty_like(statistic[unjudged:])
-        index = torch.empty_like(ratio, dtype=torch.long)
-        for first, cell in product(range(0, len(ratio), step), range(0, cells, width)):
-            at = slice(first, first + step), slice(cell, cell + width)
-            ratio[at], index[at] = self._peaks(series[first : first + step + len(series) - len(ratio), at[1]])
-        statistic[unjudged:] = self.detector.statistic(ratio, self.count, pulses)
-        doppler[unjudged:] = self.detector.dopplers(pulses).float().take(index)
+        first = 0
+        if self.range is not None:
+            if not self.range.count(-(-frames.shape[1] // self.stride)):
+                self._warm_up = self.time.count
+            yield from self.range(frames, live, self.stride, self.front_end.correlation)
+            if self.time.past is None:
+                # Earlier frames are kept only from the first frame in which a cell lacks range references.
+                lacking = (statistic.isnan() & live).any(1).nonzero()
+                if not len(lacking):
+                    return
+                first = int(lacking[0])
+        yield from self.time(frames, live, first)
 
-    def _peaks(self, frames: Tensor) -> Peaks:
-        """For `[frames, cells, pulses]`, less the first `count` frames if those are the references."""
-        if self.support is not None:
-            ratio, index = largest(self.detector.ratios(self._fitted_support, frames.transpose(0, 1)))
-        elif self.past is None:
-            return self.detector.indexed_peaks(frames, self.index)
-        else:
-            windows = torch.arange(len(frames) - 1, device=self.device).unfold(0, self.count, 1)
-            ratio, index = self.detector.indexed_peaks(frames.transpose(0, 1), windows)
-        return ratio.T, index.T
-
-    @cached_property
-    def _fitted_support(self) -> Any:
-        assert self.support is not None
-        return self.detector.fit(self.support.transpose(0, 1))
+    def _lines(
+        self, frames: Tensor, judged: Judged, hits: Tensor, statistic: Tensor, doppler: Tensor
+    ) -> Iterator[tuple[Tensor, ...]]:
+        """The fields of `Lines`, for the places `hits` in `judged`."""
+        *shape, pulses = frames.shape
+        frame_of, cell_of = (
+            each[judged.at]
+            for each in torch.meshgrid(*(torch.arange(n, device=self.device) for n in shape), indexing="ij")
+        )
+        for piece in hits.split(batch_size(self.device, 2**18 // (pulses * max(pulses, judged.count)))):
+            at = piece.unbind(1)
+            frame, cell = frame_of[at], cell_of[at]
+            dopplers, snr, ratio = cell_lines(
+                self.test, frames[frame, cell], judged.references(*at), doppler[at], self.front_end.order
+            )
+            # A cell's statistic is that of its strongest line.
+            found = self.test.statistic(ratio, judged.count, pulses, judged.excess).minimum(statistic[at][:, None])
+            found[:, 0] = statistic[at]
+            hit, line = (found > self.threshold).nonzero().unbind(1)
+            yield frame[hit], cell[hit], dopplers[hit, line], found[hit, line], snr[hit, line]

@@ -3,19 +3,21 @@
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 
 from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import LEAST_STATISTIC, Detector, Scorer, Stream
+from metaradar.detection.front_end import FrontEnd
 from metaradar.detection.ifcmd.predictive import predictive_frames
 from metaradar.detection.ifcmd.support_set import make_episode
 from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import power
+from metaradar.dsp.silence import live_cells
 from metaradar.errors import InputError
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.simulation.trials import Trials, middle_cells
@@ -149,43 +151,87 @@ def _tail_curve(distance: Tensor) -> Curve:
     return Curve(x, torch.cat([level, level[-1:] + 1]))
 
 
+@dataclass
+class _Cell:
+    """What a stream keeps for one cell. Frames `[frames, 3, pulses]` hold it between its two neighbours.
+
+    Attributes:
+        support: Its opening live frames, or the given support.
+        before: Its latest live frame.
+        tuned: By which neighbours are live, as the bits 1 and 2: the encoder sees a dead one as a different scene.
+    """
+
+    support: Tensor
+    before: Tensor | None = None
+    tuned: dict[int, TunedCell] = field(default_factory=dict)
+
+
 class IfcmdStream(Stream):
+    """A cell's neighbours are the nearest independent cells, and its silent frames are passed over."""
+
     def __init__(self, detector: IfcmdDetector, support: Tensor | None) -> None:
         super().__init__(detector, support)
         self.detector = detector
-        self.cells: list[TunedCell] = []
 
     def start(self, cells: int, pulses: int) -> int:
-        self.past = torch.empty(0, cells + 2, pulses, dtype=torch.complex64, device=self.device)
+        if pulses > self.detector.network.bins:
+            raise InputError(f"these IfCMD weights take at most {self.detector.network.bins} pulses, got {pulses}")
+        self.front_end = FrontEnd(cells, pulses, self.device, self.tuning)
+        self.cells = [_Cell(torch.empty(0, 3, pulses, dtype=torch.complex64, device=self.device)) for _ in range(cells)]
         if self.support is None:
             return self.detector.shots
-        if len(self.support) < LEAST_SUPPORT:
-            raise InputError(f"support has too few frames: IfCMD needs {LEAST_SUPPORT}, got {len(self.support)}")
-        self._tune(pad(self.support[-MOST_SUPPORT:].expand(-1, cells, -1), (0, 0, 1, 1)))
+        support = self.support[-MOST_SUPPORT:]
+        if support.shape[1] == cells:
+            support = self.front_end(support)
+        else:
+            # A support of one cell cannot show the faults that a search would mend in the recording.
+            support = FrontEnd(1, pulses, self.device, self.tuning)(support).expand(-1, cells, -1)
+            self.front_end = FrontEnd(cells, pulses, self.device, self.tuning, search=False)
+        most = int(live_cells(support).sum(0).max())
+        if most < LEAST_SUPPORT:
+            raise InputError(f"support has too few frames: IfCMD needs {LEAST_SUPPORT}, got {most}")
+        for index, cell in enumerate(self.cells):
+            cell.support = self._with_neighbours(support, index)[1]
+            cell.before = cell.support[-1:] if len(cell.support) >= LEAST_SUPPORT else None
         return 0
 
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
-        block, first = pad(block, (0, 0, 1, 1)), 0
-        if not self.cells:
-            first = self.detector.shots - len(self.past)
-            self.past = torch.cat([self.past, block[:first]])
-            if len(self.past) == self.detector.shots:
-                self._tune(self.past)
-        if len(block) <= first:
-            return
-        series, self.past = torch.cat([self.past, block[first:]]), block[-1:]
-        for index, cell in enumerate(self.cells):
-            near = series[:, index : index + 3]
-            statistic[first:, index] = self.detector.statistic(cell, near[1:], near[:-1])
-        statistic[first:].masked_fill_((block[first:, 1:-1] == 0).all(-1), LEAST_STATISTIC)
+        frames = self.front_end(block)
+        self.stride, silent = self.front_end.stride, ~live_cells(frames)
+        statistic[silent], doppler[silent] = LEAST_STATISTIC, 0
+
+        def judge_cell(index: int) -> None:
+            cell, (frame, near) = self.cells[index], self._with_neighbours(frames, index)
+            if cell.before is None:
+                wanted = self.detector.shots - len(cell.support)
+                cell.support, frame, near = torch.cat([cell.support, near[:wanted]]), frame[wanted:], near[wanted:]
+                cell.before = cell.support[-1:] if len(cell.support) == self.detector.shots else None
+            if len(frame):
+                statistic[frame, index], doppler[frame, index] = self._judged(cell, index, near)
+
+        list(each_piece(judge_cell, range(len(self.cells)), self.device))
+
+    def _with_neighbours(self, frames: Tensor, index: int) -> tuple[Tensor, Tensor]:
+        """The numbers of the frames in which this cell is live, and `[frames, 3, pulses]` of those."""
+        cells = index + self.front_end.stride * torch.arange(-1, 2, device=self.device)
+        inside = cells.clamp(0, frames.shape[1] - 1)
+        frame = live_cells(frames[:, index]).nonzero()
+        return frame[:, 0], frames[frame, inside] * (cells == inside)[:, None]
+
+    def _judged(self, cell: _Cell, index: int, now: Tensor) -> tuple[Tensor, Tensor]:
+        assert cell.before is not None
+        before, cell.before = torch.cat([cell.before, now[:-1]]), now[-1:].clone()
+        usable = live_cells(now) & live_cells(before) & live_cells(cell.support).all(0)
+        kinds, statistic = usable[:, 0] + 2 * usable[:, 2], torch.empty(len(now), device=self.device)
+        for kind in kinds.unique().tolist():
+            alike = kinds == kind
+            kept = usable[alike][0, :, None]
+            if kind not in cell.tuned:
+                cell.tuned[kind] = self.detector.tune(cell.support * kept, index)
+            statistic[alike] = self.detector.statistic(
+                cell.tuned[kind], now[alike] * kept, before[alike] * kept
+            ).float()
         # The similarity says nothing about Doppler: report the bin that most exceeds the support's.
         bins = self.detector.network.bins
-        doppler[first:] = (power(torch.fft.fft(block[first:, 1:-1], bins)) / self.usual).argmax(-1) / bins
-
-    def _tune(self, support: Tensor) -> None:
-        def tune(cell: int) -> TunedCell:
-            return self.detector.tune(support[:, cell : cell + 3], cell)
-
-        self.cells = list(each_piece(tune, range(support.shape[1] - 2), self.device))
-        self.usual = power(torch.fft.fft(support[:, 1:-1], self.detector.network.bins)).mean(0)
-        self.past = support[-1:]
+        usual = power(torch.fft.fft(cell.support[:, 1], bins)).mean(0)
+        return statistic, (power(torch.fft.fft(now[:, 1], bins)) / usual).argmax(-1) / bins

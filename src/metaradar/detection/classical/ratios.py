@@ -1,0 +1,125 @@
+"""A ratio for each Doppler, between a cell and its references, whose distribution without a target is known."""
+
+import math
+from abc import abstractmethod
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from metaradar.batches import batch_size, each_piece
+from metaradar.detection.base import Detector
+from metaradar.detection.thresholds import Curve, searched_statistic
+from metaradar.dsp.doppler import doppler_grid
+from metaradar.dsp.peaks import Peaks, largest
+from metaradar.errors import InputError
+
+
+class RatioTest(Detector):
+    """The largest ratio over the Dopplers, and how rare it is. Which samples are the references is left open.
+
+    Args:
+        references: Number of reference cells or frames; by default the detector's usual number.
+        guard: Independent cells left out on each side of the cell under test.
+        source: `range` takes the references from other cells, or from earlier frames if too few are independent.
+            `time` always takes earlier frames. A support, if given, replaces either.
+        oversampling: Dopplers searched per Doppler bin.
+        doppler: Test only this normalised Doppler.
+    """
+
+    # Samples judged at once on a CPU.
+    PIECE_SAMPLES = 2**18
+
+    def __init__(
+        self,
+        references: int | None = None,
+        guard: int = 2,
+        source: str = "range",
+        oversampling: int = 4,
+        doppler: float | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        if source not in ("range", "time"):
+            raise InputError(f"source must be range or time, got {source!r}")
+        if guard < 0 or not 1 <= oversampling <= 64:
+            raise InputError(f"guard must be 0 or more and oversampling 1 to 64, got {guard} and {oversampling}")
+        self.references, self.guard, self.source = references, guard, source
+        self.oversampling, self.doppler = oversampling, doppler
+        self._curves: dict[tuple[int, int, float], Curve] = {}
+
+    @abstractmethod
+    def reference_counts(self, pulses: int) -> tuple[int, int]:
+        """The least and the usual number of references."""
+
+    @abstractmethod
+    def fit(self, reference: Tensor) -> Any:
+        """Whatever `ratios` needs of the references `[..., count, pulses]`."""
+
+    @abstractmethod
+    def ratios(self, fitted: Any, frames: Tensor) -> Tensor:
+        """Float32 `[..., tests, dopplers]` for frames `[..., tests, pulses]`; NaN where the references are silent."""
+
+    @abstractmethod
+    def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
+        """Minus the log of the chance that the ratio of one Doppler exceeds these values without a target."""
+
+    def overlap(self, pulses: int) -> float:
+        """Correlation of adjacent Dopplers' filter outputs in white noise."""
+        return float(np.sinc(1 / self.oversampling) / np.sinc(1 / (self.oversampling * pulses)))
+
+    def dopplers(self, pulses: int) -> Tensor:
+        if self.doppler is None:
+            return doppler_grid(self.oversampling * pulses, self.device)
+        return torch.tensor([self.doppler], dtype=torch.float64, device=self.device)
+
+    def fit_indexed(self, samples: Tensor, index: Tensor) -> Any:
+        """`fit` for each row of `index`, which lists rows of `samples` `[batch, rows, pulses]`."""
+        return self.fit(samples[:, index])
+
+    def indexed_peaks(self, samples: Tensor, index: Tensor) -> Peaks:
+        """Test the last `len(index)` rows of `[batch, rows, pulses]` against the rows that `index` lists for each."""
+        tested, (rows, count) = samples[:, -len(index) :, None], index.shape
+        step = batch_size(self.device, 2**18 // (count * samples.shape[2]))
+        row_step = math.ceil(rows / math.ceil(rows / step))
+        batch_step = step // row_step
+
+        def piece(first: tuple[int, int]) -> Peaks:
+            batch, some = slice(first[0], first[0] + batch_step), slice(first[1], first[1] + row_step)
+            return largest(
+                self.ratios(self.fit_indexed(samples[batch], index[some]), tested[batch, some]).flatten(0, 2)
+            )
+
+        firsts = product(range(0, len(samples), batch_step), range(0, rows, row_step))
+        ratio, doppler = (torch.cat(each) for each in zip(*each_piece(piece, firsts, self.device), strict=True))
+        return ratio.view(-1, rows), doppler.view(-1, rows)
+
+    def fitted_share(self, count: int, pulses: int) -> float:
+        """The part of the references' degrees of freedom that goes into fitting the filter's weights."""
+        return 0.0
+
+    def statistic(self, ratio: Tensor, count: int, pulses: int, excess: float = 0.0) -> Tensor:
+        """From the largest ratio over the Dopplers.
+
+        Args:
+            excess: The sum of one reference's squared correlations with the others. To first order it takes the part
+                `excess * (1 - share)` from the level's degrees of freedom (Satterthwaite's approximation), and raises
+                the ratio by the part `excess * share * (2 - share)`, where `share` is the `fitted_share`.
+        """
+        if (count, pulses, excess) not in self._curves:
+            share = self.fitted_share(count, pulses)
+            fewer, higher = 1 + excess * (1 - share), 1 + excess * share * (2 - share)
+            self._curves[count, pulses, excess] = searched_statistic(
+                lambda ratio: self.evidence(ratio * (fewer / higher), count, pulses) / fewer,
+                len(self.dopplers(pulses)),
+                self.overlap(pulses),
+            )
+        return self._curves[count, pulses, excess](ratio.nan_to_num(0, posinf=0).clamp_(min=1e-30).log_())
+
+    def wanted_references(self, pulses: int) -> int:
+        least, usual = self.reference_counts(pulses)
+        if self.references is not None and self.references < least:
+            raise InputError(f"references must be at least {least} for {pulses} pulses, got {self.references}")
+        return self.references or usual
