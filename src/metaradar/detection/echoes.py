@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import fft
 from torch import Tensor
 
 from metaradar.dsp.doppler import wrap
@@ -32,9 +31,20 @@ class Echoes:
     def __init__(self, block: Tensor, frame: np.ndarray, cell: np.ndarray, reach: int) -> None:
         _, self.cells, self.pulses = block.shape
         self.offsets = np.arange(-reach, reach + 1)
-        self._kept = np.unique(frame[:, None] * self.cells + (cell[:, None] + self.offsets).clip(0, self.cells - 1))
+        # Compression by FFT wraps an echo round the ends. Among few cells that would be mistaken for its other flank.
+        self.wraps = self.cells > 2 * len(self.offsets)
+        self._kept = np.unique(frame[:, None] * self.cells + self.around(cell).clip(0, self.cells - 1))
         kept = torch.from_numpy(self._kept).to(block.device)
         self._samples = block[kept // self.cells, kept % self.cells].cpu().numpy()
+
+    def around(self, cell: np.ndarray) -> np.ndarray:
+        """The cells `[count, 2 * reach + 1]` centred on each of `cell`."""
+        cells = cell[:, None] + self.offsets
+        return cells % self.cells if self.wraps else cells
+
+    def amplitude(self, frame: np.ndarray, cell: np.ndarray, doppler: np.ndarray) -> np.ndarray:
+        """Of one pulse of each line `[count]`."""
+        return abs(self.filtered(frame, cell[:, None], doppler)[:, 0]).astype(float)
 
     def filtered(self, frame: np.ndarray, cells: np.ndarray, doppler: np.ndarray) -> np.ndarray:
         """Complex amplitudes in `cells` `[count, width]`, each row in one frame and at one Doppler `[count]`."""
@@ -53,14 +63,12 @@ class Echoes:
     def spectra(self, frame: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Power `[count, 2 * pulses]` without the still echo, in FFT order, averaged over `cells` `[count, width]`."""
         rows, kept = self._rows(frame, cells)
-        return sum(self._spectra(row) * used[:, None] for row, used in zip(rows.T, kept.T, strict=True)) / np.maximum(
-            kept.sum(1, keepdims=True, dtype=np.float32), 1
-        )
+        return (self._spectra(rows) * kept[..., None]).sum(1) / kept.sum(1, keepdims=True).clip(min=1)
 
     def noise(self, frame: np.ndarray, cell: np.ndarray) -> np.ndarray:
         """Power in one pulse of the background around each cell, from medians over Doppler and range."""
-        rows, kept = self._rows(frame, cell[:, None] + self.offsets)
-        return median_where(self._floors[rows], kept)
+        rows, kept = self._rows(frame, self.around(cell))
+        return quantile_where(self._floors[rows], kept, 0.5)
 
     @cached_property
     def _floors(self) -> np.ndarray:
@@ -70,8 +78,8 @@ class Echoes:
 
     def _spectra(self, rows: np.ndarray) -> np.ndarray:
         samples, window = self._samples[rows], hann(self.pulses).astype(np.float32)
-        moving = samples - np.einsum("lp,p->l", samples, window)[:, None]
-        return abs(fft.fft(moving * window, 2 * self.pulses)) ** 2
+        moving = samples - (samples * window).sum(-1, keepdims=True)
+        return abs(np.fft.fft(moving * window, 2 * self.pulses)).astype(float) ** 2
 
     def _rows(self, frame: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         wanted = frame[:, None] * self.cells + cells
@@ -79,6 +87,6 @@ class Echoes:
         return rows, (self._kept[rows] == wanted) & (cells >= 0) & (cells < self.cells)
 
 
-def median_where(values: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """The upper median of each row's `used` values, and infinity where there are none."""
-    return np.sort(np.where(used, values, np.inf))[np.arange(len(values)), used.sum(1) // 2]
+def quantile_where(values: np.ndarray, used: np.ndarray, share: float) -> np.ndarray:
+    """The value that `share` of each row's `used` values lie below, and infinity where none is used."""
+    return np.sort(np.where(used, values, np.inf))[np.arange(len(values)), (share * used.sum(1)).astype(int)]

@@ -1,16 +1,17 @@
-"""From a detector's hits, one for each cell, to detections, one for each target in a frame."""
+"""Tables of detections: their strength and physical units, and a plain merge of adjacent hits."""
 
 import numpy as np
 import pandas as pd
 
-from metaradar.readers.receiver import hann
+from metaradar.detection.echoes import LINE_BINS, doppler_filters, wrapped
+from metaradar.detection.indexing import extents, greatest
 from metaradar.readers.recording import Recording
-
-_SAME_TARGET_BINS = 2  # The half-width of a windowed Doppler line.
 
 
 def merge_hits(iq: np.ndarray, detected: np.ndarray, statistic: np.ndarray, doppler: np.ndarray) -> pd.DataFrame:
     """Join hits in adjacent cells of a frame whose Dopplers agree. The hit with the largest statistic stands for them.
+
+    A result's `targets` does better: it knows range sidelobes, extended targets and second Dopplers.
 
     Args:
         iq: `[frames, cells, pulses]`.
@@ -18,31 +19,31 @@ def merge_hits(iq: np.ndarray, detected: np.ndarray, statistic: np.ndarray, dopp
 
     Returns:
         The columns `frame, cell, doppler, statistic, strength_db, first_cell, last_cell`, in order of frame and cell.
-        Strength is the power of one pulse of the line at that Doppler, in dB over one unit of the samples.
     """
-    pulses = iq.shape[-1]
-    frames, cells = np.nonzero(detected)
-    doppler_steps = abs((np.diff(doppler[frames, cells]) + 0.5) % 1 - 0.5)
-    starts = np.ones(len(frames), bool)
-    starts[1:] = (np.diff(frames) != 0) | (np.diff(cells) != 1) | (doppler_steps > _SAME_TARGET_BINS / pulses)
-    firsts, lasts = np.flatnonzero(starts), np.flatnonzero(np.roll(starts, -1))
-    peaks = np.lexsort((-statistic[frames, cells], np.cumsum(starts)))[firsts]
+    frame, cell = np.nonzero(detected)
+    same_doppler = abs(wrapped(np.diff(doppler[frame, cell]))) * iq.shape[-1] <= LINE_BINS
+    starts = np.ones(len(frame), bool)
+    starts[1:] = (np.diff(frame) != 0) | (np.diff(cell) != 1) | ~same_doppler
+    run = np.cumsum(starts)
+    best = greatest(statistic[frame, cell], run)
+    at = frame[best], cell[best]
+    first_cell, last_cell = extents(cell, run)
+    columns = {"frame": at[0], "cell": at[1], "doppler": doppler[at], "statistic": statistic[at]}
+    return with_strength(pd.DataFrame({**columns, "first_cell": first_cell, "last_cell": last_cell}), iq)
 
-    at = frames[peaks], cells[peaks]
-    steering = hann(pulses) * np.exp(-2j * np.pi * np.outer(doppler[at], np.arange(pulses)))
+
+def with_strength(table: pd.DataFrame, iq: np.ndarray, first_frame: int = 0) -> pd.DataFrame:
+    """Add `strength_db` before `first_cell`: the power of one pulse of each row's line, over one unit of the samples.
+
+    Args:
+        iq: `[frames, cells, pulses]`, the block that starts at `first_frame`.
+    """
+    samples = iq[table["frame"].to_numpy() - first_frame, table["cell"].to_numpy()]
+    amplitude = abs((samples * doppler_filters(table["doppler"].to_numpy(), iq.shape[-1])).sum(-1)).astype(float)
+    table = table.copy()
     with np.errstate(divide="ignore"):
-        strength_db = 20 * np.log10(abs((iq[at] * steering).sum(axis=-1)))
-    return pd.DataFrame(
-        {
-            "frame": at[0],
-            "cell": at[1],
-            "doppler": doppler[at],
-            "statistic": statistic[at],
-            "strength_db": strength_db,
-            "first_cell": cells[firsts],
-            "last_cell": cells[lasts],
-        }
-    )
+        table.insert(list(table).index("first_cell"), "strength_db", 20 * np.log10(amplitude))
+    return table
 
 
 def with_units(table: pd.DataFrame, recording: Recording) -> pd.DataFrame:

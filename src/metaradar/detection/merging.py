@@ -2,20 +2,24 @@
 
 1. Each line climbs to a peak of the echo over range and Doppler.
 2. A peak that the range sidelobes of stronger ones explain joins the one that explains most of it.
-3. Peaks that touch in range join, unless both are points, or the spectrum between their Dopplers is empty.
+3. Peaks near each other in range join if the spectrum between their Dopplers is filled, unless all are points.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from metaradar.detection.echoes import LINE_BINS, Echoes, median_where, wrapped
+from metaradar.detection.echoes import LINE_BINS, Echoes, quantile_where, wrapped
 from metaradar.detection.indexing import connected, extents, greatest, index_pairs
 from metaradar.detection.tuning import Tuning
 
+# Of a peak's amplitude. Measuring a sidelobe that can be no greater than this would only cost time.
+_NEGLIGIBLE = 0.05
+# Keeps weights from summing to 0 in silence.
+_TINY = 1e-300
 
-@dataclass(frozen=True)
-class Merged:
+
+class Merged(NamedTuple):
     """For each line `[lines]`.
 
     Attributes:
@@ -31,6 +35,8 @@ class Merged:
 
 class Merger:
     """Merges lines `[lines]`, which must be in order of frame and cell.
+
+    Echoes are compared in the samples, because a detector's statistic and SNR saturate beside a strong target.
 
     Args:
         snr: Linear, at the output of the detector's filter.
@@ -50,34 +56,32 @@ class Merger:
         self.frame, self.cell, self.doppler = frame, cell, doppler
         self.echoes, self.stride, self.tuning = echoes, stride, tuning
         self.edge = 10 ** (-tuning.peak_edge_db / 20)
-        self.amplitude = abs(echoes.filtered(frame, cell[:, None], doppler)[:, 0]).astype(float)
-        self.noise = self.amplitude / np.sqrt(snr.clip(min=1))
+        self.amplitude = echoes.amplitude(frame, cell, doppler)
+        self.noise = self.amplitude / np.sqrt(np.fmax(snr, 1))
 
     def merge(self) -> Merged:
         peaks, peak_of = np.unique(self._climb(), return_inverse=True)
-        cells = self.cell[peaks, None] + self.echoes.offsets
-        profiles = self.echoes.filtered(self.frame[peaks], cells, self.doppler[peaks])
-        top = self.amplitude[peaks][peak_of]
+        profiles = self.echoes.filtered(self.frame[peaks], self.echoes.around(self.cell[peaks]), self.doppler[peaks])
+        edge_level = self.edge * self.amplitude[peaks][peak_of]
+        wrapped_round = self.echoes.wraps & (2 * abs(self.cell - self.cell[peaks][peak_of]) > self.echoes.cells)
 
-        leakage, source = self._leakage(peaks, np.flatnonzero(self.amplitude >= self.edge * top))
-        # The envelope is only a bound: under a window with low sidelobes a much weaker target still stands out.
-        around = median_where(abs(profiles), (cells >= 0) & (cells < self.echoes.cells))
-        margin = self.tuning.sidelobe_margin
-        bound = np.minimum(leakage, margin * around) + margin * self.noise[peaks]
-        sidelobe = (leakage > 0) & (self.amplitude[peaks] <= bound)
+        leakage, source = self._leakage(peaks, np.flatnonzero(self.amplitude >= edge_level))
+        # That is only a bound: under a window with low sidelobes, a much weaker target stands out of its surroundings.
+        leakage = np.minimum(leakage, self.tuning.sidelobe_margin * self._surroundings(peaks, profiles))
+        own = self.amplitude - leakage[peak_of]
+        sidelobe = (source != peaks) & (own[peaks] <= self.tuning.sidelobe_margin * self.noise[peaks])
 
-        own = self.amplitude - np.minimum(leakage, margin * around)[peak_of]
-        body = (own >= self.edge * top) | (self.amplitude == top)
+        body = (own >= edge_level) & ~wrapped_round
+        body[peaks] = True
         first, last = extents(self.cell[body], peak_of[body])
         is_point = last - first <= self.stride
         position = self.cell[peaks] + _interpolated(profiles, self.stride)
-
         real = np.flatnonzero(~sidelobe)
-        one, other = real[self._links(peaks[real], first[real], last[real], is_point[real], position[real])]
-        target = connected(len(peaks), np.r_[one, np.flatnonzero(sidelobe)], np.r_[other, peak_of[source[sidelobe]]])
+        links = real[self._links(peaks[real], first[real], last[real], is_point[real], position[real])]
+        target = connected(len(peaks), *np.hstack([links, (np.flatnonzero(sidelobe), peak_of[source[sidelobe]])]))
 
-        amplitude = self.amplitude * ~sidelobe[peak_of]
-        label, weight = target[peak_of], amplitude**2 + 1e-300
+        amplitude = self.amplitude * ~(sidelobe[peak_of] | wrapped_round)
+        label, weight = target[peak_of], amplitude**2 + _TINY
         centre = np.bincount(label, weight * self.cell) / np.bincount(label, weight)
         lone = ~sidelobe & is_point & (np.bincount(target, ~sidelobe)[target] == 1)
         centre[target[lone]] = position[lone]
@@ -85,10 +89,16 @@ class Merger:
 
     def _climb(self) -> np.ndarray:
         """The peak that each line reaches by steps to its strongest neighbour."""
-        line, other = self._near(self.frame, self.cell - 1, self.cell, self.cell + 1)
+        line, other = self._near(self.frame, self.cell, self.cell - 1, self.cell + 1)
+        if self.echoes.wraps:
+            last = self.echoes.cells - 1
+            far_end = np.where(self.cell % last == 0, last - self.cell, self.cell)
+            line, other = np.hstack([(line, other), self._near(self.frame, self.cell, far_end, far_end)])
         close = abs(wrapped(self.doppler[line] - self.doppler[other])) * self.echoes.pulses <= LINE_BINS
         line, other = line[close], other[close]
-        step = other[greatest(self.amplitude[other], line)]
+        # Ranks have no ties, so no two lines step to each other.
+        rank = np.argsort(np.argsort(self.amplitude, kind="stable"))
+        step = other[greatest(rank[other], line)]
         while (step[step] != step).any():
             step = step[step]
         return step
@@ -99,58 +109,71 @@ class Merger:
         A sidelobe is a copy of its source, so the source's cell is measured at the peak's own Doppler. Unwindowed
         compression is the worst case: the copy then falls as 1 / (cells sin(pi distance / cells)), and wraps round.
         """
-        level_db = 20 * np.log10(self.amplitude.clip(1e-20, 1e20))
-        order = 1000 * self.frame - level_db
-        bodies = bodies[np.argsort(order[bodies], kind="stable")]
+        # One sorted key, in which each frame has 1000 dB to itself.
+        key = 1000 * self.frame - 20 * np.log10(self.amplitude.clip(1e-20, 1e20))
+        bodies = bodies[np.argsort(key[bodies], kind="stable")]
         peak, index = index_pairs(
-            np.searchsorted(order[bodies], 1000 * self.frame[peaks] - 500),
-            np.searchsorted(order[bodies], order[peaks] - self.tuning.peak_edge_db),
+            np.searchsorted(key[bodies], 1000 * self.frame[peaks] - 500),
+            np.searchsorted(key[bodies], key[peaks] - self.tuning.peak_edge_db),
         )
         line, source, cells = peaks[peak], bodies[index], self.echoes.cells
         distance = abs(self.cell[line] - self.cell[source])
         share = (distance > 0) / (cells * np.sin(np.pi * distance.clip(min=0.5) / cells))
-        felt = share * self.amplitude[source] > self.edge**3 * self.amplitude[line]
-        peak, line, source, share = peak[felt], line[felt], source[felt], share[felt]
-        leak = share * abs(self.echoes.filtered(self.frame[line], self.cell[source, None], self.doppler[line])[:, 0])
+        felt = share * self.amplitude[source] > _NEGLIGIBLE * self.amplitude[line]
+        peak, line, source = peak[felt], line[felt], source[felt]
+        leak = share[felt] * self.echoes.amplitude(self.frame[line], self.cell[source], self.doppler[line])
         most, main_source = greatest(leak, peak), peaks.copy()
         main_source[peak[most]] = source[most]
         return np.bincount(peak, leak, len(peaks)), main_source
 
+    def _surroundings(self, peaks: np.ndarray, profiles: np.ndarray) -> np.ndarray:
+        """The amplitude around each peak. Sampled sidelobes may be at a null in every other cell: hence no median."""
+        cells = self.echoes.around(self.cell[peaks])
+        outside = (abs(self.echoes.offsets) >= self.stride) & (cells >= 0) & (cells < self.echoes.cells)
+        return quantile_where(abs(profiles), outside, 2 / 3)
+
     def _links(
         self, peaks: np.ndarray, first: np.ndarray, last: np.ndarray, is_point: np.ndarray, position: np.ndarray
     ) -> np.ndarray:
-        """Pairs `[2, links]` of the `peaks` that are parts of one target."""
-        frame, order = self.frame[peaks], np.lexsort((first, self.frame[peaks]))
-        gap = int(self.tuning.longest_gap * self.stride)
-        pairs = order[np.stack(self._near(frame[order], first[order], first[order], last[order] + gap + 1))]
+        """Pairs `[2, links]` of the `peaks`, which reach from `first` to `last`, that are parts of one target."""
+        order = np.lexsort((first, self.frame[peaks]))
+        furthest = last + 1 + int(self.tuning.longest_gap * self.stride)
+        pairs = order[np.stack(self._near(self.frame[peaks][order], first[order], first[order], furthest[order]))]
         apart = abs(wrapped(np.subtract(*self.doppler[peaks[pairs]])))
-        keep = (pairs[0] != pairs[1]) & (apart <= self.tuning.widest_spread)
-        pairs, apart = pairs[:, keep], apart[keep]
-        # Two main lobes with a cell between them.
-        convoy = is_point[pairs].all(0) & (abs(np.subtract(*position[pairs])) >= self.stride + 1.5)
-        linked = ~convoy
+        linked = (pairs[0] != pairs[1]) & (apart <= self.tuning.widest_spread)
         wide = linked & (apart * self.echoes.pulses > LINE_BINS)
-        linked[wide] = self._filled(*peaks[pairs[:, wide]])
-        return pairs[:, linked]
+        linked[wide] = self._filled(peaks[pairs[:, wide]])
+        pairs = pairs[:, linked]
+        # Speckle makes some peaks of an extended target look like points with a cell between them, but seldom all.
+        extended = ~is_point
+        extended[pairs[:, abs(np.subtract(*position[pairs])) < self.stride + 1.5]] = True
+        cluster = connected(len(peaks), *pairs)
+        return pairs[:, np.isin(cluster[pairs[0]], cluster[extended])]
 
-    def _filled(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Whether the spectrum between two lines stays near the weaker one's level, and above the noise."""
-        pulses = self.echoes.pulses
-        cells = np.linspace(self.cell[one], self.cell[other], 3, axis=1).round().astype(int)
-        spectra = self.echoes.spectra(self.frame[one], cells)
-        step = wrapped(self.doppler[other] - self.doppler[one])[:, None]
-        off_centre = abs(wrapped(np.fft.fftfreq(2 * pulses) - self.doppler[one, None] - step / 2)) * pulses
-        between = off_centre <= np.maximum(abs(step) * pulses / 2 - LINE_BINS, 0.26)
-        level = np.sqrt(median_where(spectra, between))
-        weaker = np.where(self.amplitude[one] < self.amplitude[other], one, other)
-        return level > np.maximum(
-            self.edge**1.5 * self.amplitude[weaker], self.tuning.sidelobe_margin * self.noise[weaker]
-        )
+    def _filled(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether the spectrum between two lines `[2, pairs]` holds more than noise and their own sidelobes."""
+        pulses, doppler, amplitude = self.echoes.pulses, self.doppler[pairs, None], self.amplitude[pairs]
+        cells = np.linspace(*self.cell[pairs], 3, axis=1).round().astype(int)
+        spectra = np.sqrt(self.echoes.spectra(self.frame[pairs[0]], cells))
+        half = wrapped(doppler[1] - doppler[0]) / 2
+        grid = np.fft.fftfreq(2 * pulses)
+        off_lines, off_centre = (abs(wrapped(grid - centre)) * pulses for centre in (doppler, doppler[0] + half))
+        bins = off_lines.clip(min=LINE_BINS)
+        hann_sidelobes = (amplitude[..., None] / (np.pi * bins * (bins**2 - 1))).sum(0)
+        between = off_centre < abs(half) * pulses
+        # Lines too close to have a gap between them are judged by the bins on either side.
+        gap = (off_lines >= LINE_BINS).all(0) & (between | (off_centre <= 2 * LINE_BINS + 0.5))
+        level = quantile_where(spectra - hann_sidelobes, gap, 3 / 4)
+        weaker = np.where(amplitude[0] < amplitude[1], *pairs)
+        least = np.maximum(self.edge**2 * self.amplitude[weaker], self.tuning.sidelobe_margin * self.noise[weaker])
+        # An echo between them with twice their power would be a line, had the detector not taken it for clutter.
+        is_clutter = (spectra * between).max(1) ** 2 > 2 * amplitude.max(0) ** 2
+        return (level > least) & ~is_clutter
 
     def _near(
-        self, frame: np.ndarray, lowest: np.ndarray, cell: np.ndarray, highest: np.ndarray
+        self, frame: np.ndarray, cell: np.ndarray, lowest: np.ndarray, highest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each item with those of its frame whose `cell`, in rising order, is from its `lowest` to its `highest`."""
+        """Pair each item with those of its frame whose `cell`, in rising order, is from `lowest` to `highest`."""
         start, cells = frame * self.echoes.cells, self.echoes.cells
         return index_pairs(
             np.searchsorted(start + cell, start + lowest.clip(min=0)),
@@ -159,13 +182,13 @@ class Merger:
 
 
 def _interpolated(profiles: np.ndarray, stride: int) -> np.ndarray:
-    """A point's offset from the middle of its complex range profile `[peaks, cells]`."""
-    middle = profiles.shape[1] // 2
-    power = abs(profiles[:, middle - stride : middle + stride + 1].astype(complex)) ** 2 + 1e-300
-    centroid = power @ np.arange(-stride, stride + 1) / power.sum(1)
+    """A point's offset in cells from the middle of its complex range profile `[peaks, cells]`."""
+    middle, profiles = profiles.shape[1] // 2, profiles.astype(complex)
+    power = abs(profiles[:, middle - stride : middle + stride + 1]) ** 2 + _TINY
+    centroid = (power * np.arange(-stride, stride + 1)).sum(1) / power.sum(1)
     # An unwindowed response is too narrow for a centroid. It shows by a neighbour in a sidelobe, of opposite sign.
-    below, top, above = profiles[:, middle - 1 : middle + 2].astype(complex).T
+    below, top, above = profiles[:, middle - 1 : middle + 2].T
     is_sinc = (below * above * top.conj() ** 2).real < 0
     larger = np.maximum(abs(below), abs(above))
-    from_ratio = np.sign(abs(above) - abs(below)) * larger / (larger + abs(top) + 1e-300)
+    from_ratio = np.sign(abs(above) - abs(below)) * larger / (larger + abs(top) + _TINY)
     return np.where(is_sinc, from_ratio, centroid).clip(-stride / 2, stride / 2)

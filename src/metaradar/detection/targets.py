@@ -1,6 +1,7 @@
 """The target list: one row for each target in each frame."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,8 @@ from metaradar.dsp.doppler import wrap
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_PIECE_SAMPLES = 2**18
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class TargetList:
         doppler, statistic = (each.float().cpu().numpy() for each in (wrap(lines.doppler), lines.statistic))
         order = np.lexsort((doppler, cell, frame))
         self._lines = frame[order], cell[order], doppler[order], statistic[order]
-        self._snr = None if lines.snr is None else lines.snr.float().cpu().numpy()[order]
+        self._snr = None if lines.snr is None else lines.snr.cpu().numpy().astype(float)[order]
         # Far enough that a point's main lobe fills less than half of the cells.
         self._echoes = Echoes(block, frame, cell, reach=2 * stride + 2)
 
@@ -54,22 +57,30 @@ class TargetList:
         """The columns of `Detections.targets`, in order of frame, cell and Doppler."""
         import pandas as pd  # slow to import, and many callers never need it
 
-        (frame, cell, doppler, statistic), snr, echoes = self._lines, self._snr, self._echoes
-        if snr is None:
-            power = abs(echoes.filtered(frame, cell[:, None], doppler)[:, 0]).astype(float) ** 2
-            snr = echoes.pulses * power / echoes.noise(frame, cell).astype(float).clip(min=1e-45)
-        merged = Merger(frame, cell, doppler, snr, echoes, self._stride, self._tuning).merge()
-        best = np.sort(greatest(merged.amplitude, merged.target))
-        first_cell, last_cell = (each[merged.target[best]] for each in extents(cell, merged.target))
-        return pd.DataFrame(
-            {
-                "frame": frame[best] + self._first_frame,
-                "cell": cell[best],
-                "doppler": doppler[best],
-                "statistic": statistic[best],
-                "position": merged.position[best].astype(float),
-                "snr_db": 10 * np.log10(snr[best].astype(float).clip(1e-30, 1e30)),
-                "first_cell": first_cell,
-                "last_cell": last_cell,
-            }
-        )
+        # Pieces of whole frames bound the memory, however many lines there are.
+        frame = self._lines[0]
+        step = max(1, _PIECE_SAMPLES // self._echoes.pulses)
+        starts = np.unique([0, *np.searchsorted(frame, frame[::step])])
+        pieces = [self._columns(slice(*ends)) for ends in pairwise([*starts, len(frame)])]
+        return pd.DataFrame({name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]})
+
+    def _columns(self, piece: slice) -> dict[str, np.ndarray]:
+        (frame, cell, doppler, statistic), echoes = (each[piece] for each in self._lines), self._echoes
+        if self._snr is None:
+            power = echoes.pulses * echoes.amplitude(frame, cell, doppler) ** 2
+            snr = power / echoes.noise(frame, cell).clip(min=1e-100)
+        else:
+            snr = self._snr[piece]
+        target, amplitude, position = Merger(frame, cell, doppler, snr, echoes, self._stride, self._tuning).merge()
+        best = np.sort(greatest(amplitude, target))
+        first_cell, last_cell = extents(cell, target)
+        return {
+            "frame": frame[best] + self._first_frame,
+            "cell": cell[best],
+            "doppler": doppler[best],
+            "statistic": statistic[best],
+            "position": position[best],
+            "snr_db": 10 * np.log10(snr[best].clip(1e-30, 1e30)),
+            "first_cell": first_cell[target[best]],
+            "last_cell": last_cell[target[best]],
+        }

@@ -20,9 +20,9 @@ class Tuning:
     # The default detector.
     # Resolution cells in a window of range context. What fills more than half of one is clutter.
     context_cells: int = 24
-    # Cells modelled again at each review: this many, and this part of all.
-    fewest_modelled: int = 32
-    modelled_part: float = 0.125
+    # Cells are modelled again in runs of this many: at each review, one run and this part of all.
+    modelled_run: int = 16
+    modelled_part: float = 0.03
     # The encoder sees frames whose peak passes this power, over a background that may be this many of its standard
     # deviations below the usual one.
     screen_power: float = 6.5
@@ -43,7 +43,7 @@ class Tuning:
     # A peak ends where its echo is this much lower. A point falls by 9.5 dB within a resolution cell under any window.
     peak_edge_db: float = 7.5
     # Ripple and noise may raise a sidelobe to this many times the amplitude around it, plus as many of the noise's.
-    sidelobe_margin: float = 2.0
+    sidelobe_margin: float = 2.5
     # Resolution cells without an echo that may lie inside one target.
     longest_gap: float = 3.0
     # Cycles per pulse that may lie between two peaks of one target.
