@@ -7,20 +7,15 @@ python examples/detect_recording.py outputs/scene.npz
 import sys
 
 import metaradar
-from metaradar.detection.hits import merge_hits, with_units
+from metaradar.detection.hits import with_units
 
 
 def main(path: str) -> None:
     recording = metaradar.open_recording(path)
     stream = metaradar.load_detector("default", pfa=1e-6).stream()
-    first_frame = 0
     for iq in recording.blocks():
-        result = stream.push(iq)
-        table = merge_hits(iq, result.detected, result.statistic, result.doppler)
-        table["frame"] += first_frame
-        first_frame += len(iq)
-        for row in with_units(table, recording).itertuples():
-            print(f"frame {row.frame}: {row.range_m:.0f} m, {row.velocity_mps:+.1f} m/s, {row.strength_db:.1f} dB")
+        for row in with_units(stream.push(iq).targets, recording).itertuples():
+            print(f"frame {row.frame}: {row.range_m:.0f} m, {row.velocity_mps:+.1f} m/s, SNR {row.snr_db:.1f} dB")
     stream.finish()
 
 

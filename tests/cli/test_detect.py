@@ -1,12 +1,17 @@
 import json
+import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from stonesoup.reader.generic import CSVDetectionReader
 
 from metaradar import load_detector
 from metaradar.cli.main import main
 from metaradar.readers import recording
+from metaradar.tracking.tracker import Tracker
 
 
 @pytest.fixture(scope="module")
@@ -24,19 +29,24 @@ def detect(path, output, *settings):
 
 
 @pytest.mark.parametrize("name", ["default", "ca_cfar", "clutter_map"])
-def test_the_table_holds_exactly_the_hits_of_the_python_api(scene, tmp_path, monkeypatch, name):
+def test_the_tables_hold_the_targets_and_tracks_of_the_python_api(scene, tmp_path, monkeypatch, name):
     monkeypatch.setattr(recording, "BLOCK_SAMPLES", 7 * 80 * 32)
     table = detect(scene, tmp_path, f"detector={name}", "pfa=1e-2")
     result = load_detector(name, pfa=1e-2).detect(np.load(scene)["iq"])
-    hits = [[row.frame, cell] for row in table.itertuples() for cell in range(row.first_cell, row.last_cell + 1)]
-    assert hits == np.argwhere(result.detected).tolist()
-    assert list(table.columns[:4]) == ["frame", "cell", "doppler", "statistic"]
-    np.testing.assert_allclose(table["statistic"], result.statistic[table["frame"], table["cell"]], rtol=1e-3)
+    assert ",".join(table) == (
+        "frame,cell,doppler,statistic,strength_db,first_cell,last_cell,time_s,range_m,velocity_mps,position,snr_db"
+    )
+    pd.testing.assert_frame_equal(table[list(result.targets)], result.targets, check_dtype=False, rtol=1e-3, atol=1e-2)
+    listed = {(row.frame, cell) for row in table.itertuples() for cell in range(row.first_cell, row.last_cell + 1)}
+    assert listed >= set(zip(*result.detected.nonzero(), strict=True))
+    tracks, written = Tracker(80, 32, 1e-2).push(result.targets), pd.read_csv(tmp_path / "tracks.csv")
+    assert written[["track", "frame", "cell"]].to_numpy().tolist() == tracks.iloc[:, :3].to_numpy().tolist()
     summary = json.loads((tmp_path / "detections.json").read_text())
-    assert (summary["hits"], summary["judged"]) == (len(hits), np.isfinite(result.statistic).sum())
+    assert (summary["hits"], summary["judged"]) == (result.detected.sum(), np.isfinite(result.statistic).sum())
+    assert (summary["detections"], summary["tracks"]) == (len(table), written["track"].nunique())
 
 
-def test_a_target_is_reported_once_a_frame_in_physical_units(scene, tmp_path):
+def test_a_target_is_reported_once_a_frame_and_tracked_in_physical_units(scene, tmp_path):
     table = detect(scene, tmp_path, "detector=ca_cfar", "pfa=1e-6").query("first_cell == 30")
     assert table["frame"].tolist() == list(range(50, 60))
     assert set(table["last_cell"]) == {31}
@@ -44,6 +54,29 @@ def test_a_target_is_reported_once_a_frame_in_physical_units(scene, tmp_path):
     np.testing.assert_allclose(table["time_s"], table["frame"] * 32 / 400)
     np.testing.assert_allclose(table["velocity_mps"], -20, atol=0.8)
     np.testing.assert_allclose(table["strength_db"], 55 - 30 - 3, atol=1.5)
+
+    tracks = pd.read_csv(tmp_path / "tracks.csv")
+    assert list(tracks)[:4] == ["track", "frame", "cell", "doppler"]
+    assert tracks[["track", "frame"]].to_numpy().tolist() == [[0, frame] for frame in range(50, 60)]
+    np.testing.assert_allclose(tracks["range_m"], 457.5, atol=5)
+    np.testing.assert_allclose(tracks["velocity_mps"], -20, atol=0.8)
+    np.testing.assert_allclose(tracks[["range_m", "range_sd_m"]], 15 * tracks[["position", "position_sd"]], rtol=1e-6)
+    np.testing.assert_allclose(tracks.eval("velocity_sd_mps / doppler_sd"), tracks.eval("velocity_mps / doppler"))
+
+
+def test_stone_soup_reads_the_detections(scene, tmp_path):
+    table = detect(scene, tmp_path, "detector=ca_cfar", "pfa=1e-2")
+    reader = CSVDetectionReader(tmp_path / "detections.csv", ("range_m", "velocity_mps"), "time_s", timestamp=True)
+    scans = [detections for _, detections in reader]
+    assert [len(each) for each in scans] == table.groupby("frame").size().tolist()
+    read = sorted(tuple(each.state_vector.ravel()) for scan in scans for each in scan)
+    np.testing.assert_allclose(read, sorted(zip(table["range_m"], table["velocity_mps"], strict=True)))
+
+
+def test_a_recording_without_targets_gets_tables_with_headers_only(tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(3, 40, 32)).view(complex))
+    assert detect(tmp_path / "a.npy", tmp_path, "detector=ca_cfar", "pfa=1e-8").empty
+    assert pd.read_csv(tmp_path / "tracks.csv").empty
 
 
 def test_a_support_finds_a_still_target_that_was_always_there(tmp_path):
@@ -90,3 +123,15 @@ def test_the_summary_names_the_clearest_detection_of_all_blocks(scene, tmp_path,
     assert f"frame {best.frame}, cell {best.cell} ({best.range_m:g} m)" in printed
     assert f"({best.velocity_mps:+.3g} m/s)" in printed
     assert "clutter alone should give 240\n" in printed
+
+
+def test_the_tracking_pages_snippets(scene, tmp_path, monkeypatch):
+    page, names = Path(__file__).parents[2] / "docs" / "tracking.md", {}
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(scene, "scene.npz")
+    main(["detect", "scene.npz", "detector=ca_cfar"])
+    for snippet in re.findall(r"```python\n(.*?)```", page.read_text(), re.S):
+        exec(snippet, names)
+    assert list(names["tracks"]) == list(pd.read_csv("outputs/detect/tracks.csv"))
+    assert all(f"`{column}`" in page.read_text() for column in names["tracks"])
+    assert len(names["tracks"]) >= 10 and len(names["scans"]) >= 10

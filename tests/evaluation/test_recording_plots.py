@@ -5,10 +5,10 @@ from metaradar.evaluation.detection.recording_plots import Overview
 from metaradar.readers.recording import open_recording
 
 
-def overview_of(tmp_path, iq, block_frames=7):
+def overview_of(tmp_path, iq, block_frames=7, **options):
     np.save(tmp_path / "a.npy", iq)
     recording = open_recording(tmp_path / "a.npy", prf_hz=800, wavelength_m=0.03, range_m=100, cell_size_m=10)
-    overview = Overview(recording)
+    overview = Overview(recording, **options)
     for index, block in enumerate(recording.blocks(block_frames)):
         overview.add(index * block_frames, block)
     return overview
@@ -29,9 +29,30 @@ def test_an_echo_and_its_detection_are_drawn_at_their_range_velocity_and_time(tm
     np.testing.assert_allclose([by_range[0], by_velocity[0]], [[0.3, 160], [0.3, 3]])
 
 
+def test_without_still_echoes_a_weak_mover_is_the_brightest_thing(tmp_path):
+    iq = np.full((20, 9, 16), 1000, complex)
+    iq[:, 6] += np.exp(2j * np.pi * 0.25 * np.arange(16))
+    by_range, by_velocity = overview_of(tmp_path, iq, with_still=False).detections_figure("a").axes[:2]
+    for axes, row in [(by_range, 6), (by_velocity, 48)]:
+        power_db = axes.collections[0].get_array()
+        assert set(power_db.argmax(0)) == {row} and power_db.max() == pytest.approx(0, abs=0.01)
+
+
+def test_a_track_is_drawn_along_its_path_and_only_the_longest_are_kept(tmp_path):
+    overview, frames = overview_of(tmp_path, np.ones((20, 9, 16), complex)), np.arange(5, 9)
+    overview.follow(np.zeros(4, int), frames, frames / 2, np.array([0.25, 0.45, -0.45, -0.25]))
+    for first in (1, 301):
+        overview.follow(first + np.arange(300), np.zeros(300, int), np.zeros(300), np.zeros(300))
+    by_range, by_velocity = overview.detections_figure("a").axes[:2]
+    np.testing.assert_allclose(by_range.lines[0].get_xydata().T, [frames * 0.02, 100 + 5 * frames])
+    np.testing.assert_allclose(by_velocity.lines[0].get_ydata(), [3, 5.4, np.nan, -3])
+    assert len(by_range.lines) == 200
+
+
+@pytest.mark.parametrize("with_still", [True, False])
 @pytest.mark.parametrize("shape", [(1, 1, 8), (1, 300, 8), (700, 1, 8)])
-def test_silence_of_any_shape_can_be_drawn_in_a_bounded_picture(tmp_path, shape):
-    figure = overview_of(tmp_path, np.zeros(shape, complex), 100).detections_figure("$a_$")
+def test_silence_of_any_shape_can_be_drawn_in_a_bounded_picture(tmp_path, shape, with_still):
+    figure = overview_of(tmp_path, np.zeros(shape, complex), 100, with_still=with_still).detections_figure("$a_$")
     figure.savefig(tmp_path / "a.png", dpi=20)
     assert figure.axes[0].collections[0].get_array().size <= 600 * 64
 

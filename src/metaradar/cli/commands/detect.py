@@ -1,4 +1,4 @@
-"""`metaradar detect`: from a recording to a table and a picture of detections, a block at a time."""
+"""`metaradar detect`: from a recording to tables and a picture of detections and tracks, a block at a time."""
 
 import json
 from dataclasses import dataclass
@@ -15,13 +15,17 @@ from metaradar.cli.commands.outputs import new_files
 from metaradar.cli.commands.recordings import numbered_blocks, reading_settings
 from metaradar.detection.base import Detections, Detector
 from metaradar.detection.catalogue import CLASSICAL, load_detector
-from metaradar.detection.hits import merge_hits, with_units
+from metaradar.detection.hits import with_strength, with_units
 from metaradar.errors import InputError
 from metaradar.evaluation.detection.recording_plots import Overview
 from metaradar.readers.recording import Recording, open_recording, open_with_support
+from metaradar.tracking.tracker import Tracker
+from metaradar.tracking.units import tracks_with_units
 
 FORMAT_VERSION = 1
 _MOST_SUPPORT_SAMPLES = 2**24
+# Last in the table, because format 1 did not have them at first.
+_ADDED_COLUMNS = ["position", "snr_db"]
 
 
 @dataclass
@@ -31,12 +35,14 @@ class _Summary:
     judged: int = 0
     hits: int = 0
     detections: int = 0
+    tracks: int = 0
     clearest: pd.Series | None = None
 
-    def add(self, result: Detections, table: pd.DataFrame) -> None:
+    def add(self, result: Detections, table: pd.DataFrame, tracker: Tracker) -> None:
         self.judged += int((~np.isnan(result.statistic)).sum())
         self.hits += int(result.detected.sum())
         self.detections += len(table)
+        self.tracks = tracker.confirmed
         if len(table) and (self.clearest is None or table["statistic"].max() > self.clearest["statistic"]):
             self.clearest = table.iloc[table["statistic"].argmax()]
 
@@ -50,25 +56,36 @@ def run(config: DictConfig) -> None:
     show(description)
     stream = detector.stream(support=support)
 
-    paths = [Path(config.output) / f"detections.{suffix}" for suffix in ("csv", "png", "json")]
-    overview, totals = Overview(recording), _Summary()
-    with new_files(*paths) as (table_path, picture_path, summary_path):
-        with table_path.open("w", encoding="utf-8", newline="") as table_file:
-            for first, iq in numbered_blocks(recording):
-                result = stream.push(iq)
-                table = merge_hits(iq, result.detected, result.statistic, result.doppler)
-                table = with_units(table.assign(frame=table["frame"] + first), recording)
-                table.to_csv(table_file, header=first == 0, index=False, float_format="%.9g")
-                overview.add(first, iq)
-                overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
-                totals.add(result, table)
+    paths = [
+        Path(config.output) / name for name in ("detections.csv", "detections.png", "detections.json", "tracks.csv")
+    ]
+    # A single frame is drawn over Doppler, which sets the still echoes apart anyway.
+    overview, totals = Overview(recording, with_still=recording.shape[0] == 1), _Summary()
+    with new_files(*paths) as (table_path, picture_path, summary_path, tracks_path):
+        for first, iq in numbered_blocks(recording):
+            result = stream.push(iq)
+            if not totals.detections:  # the stream knows its stride only once it has had a live frame
+                tracker = Tracker(iq.shape[1], iq.shape[2], detector.pfa, stream.stride)
+            table = with_units(with_strength(result.targets, iq, first), recording)
+            tracks = tracks_with_units(tracker.push(result.targets), recording)
+            _write(table[[*table.columns.drop(_ADDED_COLUMNS), *_ADDED_COLUMNS]], table_path, append=first > 0)
+            _write(tracks, tracks_path, append=first > 0)
+            overview.add(first, iq)
+            overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
+            overview.follow(*(tracks[column].to_numpy() for column in ("track", "frame", "position", "doppler")))
+            totals.add(result, table, tracker)
         stream.finish()
         name = config.model_dir or config.detector.name
-        found = f"{totals.detections} detection{'' if totals.detections == 1 else 's'}"
+        found = f"{_counted(totals.detections, 'detection')}, {_counted(totals.tracks, 'track')}"
         title = f"{recording.path.name}: {found} ({name}, Pfa {config.pfa:g})"
         overview.detections_figure(title).savefig(picture_path)
         settings = OmegaConf.to_container(config, resolve=True)
-        counts = {"judged": totals.judged, "hits": totals.hits, "detections": totals.detections}
+        counts = {
+            "judged": totals.judged,
+            "hits": totals.hits,
+            "detections": totals.detections,
+            "tracks": totals.tracks,
+        }
         summary = {"format": FORMAT_VERSION, "metaradar": __version__, **counts, "recording": description}
         summary_path.write_text(json.dumps({**summary, "settings": settings}, indent=2) + "\n", encoding="utf-8")
 
@@ -78,9 +95,18 @@ def run(config: DictConfig) -> None:
             "Hits": f"{totals.hits} in {totals.judged} judged cells; clutter alone should give {expected}",
             "Detections": f"{totals.detections}, in {paths[0]}",
             **({} if totals.clearest is None else {"Clearest": _place(totals.clearest)}),
+            "Tracks": f"{totals.tracks}, in {paths[3]}",
             "Picture": str(paths[1]),
         }
     )
+
+
+def _write(table: pd.DataFrame, path: Path, append: bool) -> None:
+    table.to_csv(path, mode="a" if append else "w", header=not append, index=False, float_format="%.9g")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _place(detection: pd.Series) -> str:

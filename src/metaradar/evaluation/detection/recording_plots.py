@@ -1,10 +1,11 @@
-"""Pictures of a recording and its detections, gathered block by block in memory that does not grow with it."""
+"""Pictures of a recording, its detections and its tracks, gathered block by block in memory that stays bounded."""
 
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy import fft
 
 from metaradar.readers.receiver import hann
@@ -15,6 +16,10 @@ _MOST_ROWS = 256
 _LARGE_SAMPLES = 2**24
 _PIECE_SAMPLES = 2**16  # Small enough to stay in the cache.
 _DYNAMIC_RANGE_DB = 80
+_MOST_TRACKS = 200
+_MOST_NUMBERED = 20
+# Bright against the image, and none like the detections' red.
+_TRACK_COLOURS = ("#00e5ff", "#76ff03", "#ffffff", "#ff80ff", "#ffa726", "#b39dff")
 
 
 class _Scale(NamedTuple):
@@ -23,10 +28,15 @@ class _Scale(NamedTuple):
 
 
 class Overview:
-    """Mean power over pairs of time, range and Doppler, and the pixels that hold a detection."""
+    """Mean power over pairs of time, range and Doppler, the pixels that hold a detection, and the longest tracks.
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    Args:
+        with_still: Keep each frame's still echo, which in most real recordings outshines everything that moves.
+    """
+
+    def __init__(self, recording: Recording, with_still: bool = True) -> None:
+        self._recording, self._with_still = recording, with_still
+        self._tracks: dict[int, dict[int, tuple[float, float]]] = {}  # position and Doppler in each column
         frames, cells, pulses = recording.shape
         columns, rows = min(frames, _MOST_COLUMNS), min(cells, _MOST_ROWS)
         # Padding only smooths the picture, and on a large recording it would take as long as a detector.
@@ -49,6 +59,8 @@ class Overview:
         step = self._recording.frames_holding(_PIECE_SAMPLES)
         for start in range(0, len(iq), step):
             piece = iq[start : start + step]
+            if not self._with_still:
+                piece = piece - np.einsum("fcp,p->fc", piece, self._window)[..., None]
             parts = piece.view(piece.real.dtype)
             power = np.einsum("fcp,fcp->fc", parts, parts, dtype=float) / piece.shape[-1]
             amplitudes = self._by_row(abs(fft.fft(piece * self._window, self._dopplers, overwrite_x=True)))
@@ -67,8 +79,20 @@ class Overview:
         self._doppler_time_marks[columns, bins] = True
         self._range_doppler_marks[rows, bins] = True
 
+    def follow(self, tracks: np.ndarray, frames: np.ndarray, positions: np.ndarray, dopplers: np.ndarray) -> None:
+        """Note rows of tracks."""
+        columns = _pixel(self._column_starts, frames)
+        for track, column, position, doppler in zip(
+            tracks.tolist(), columns.tolist(), positions, dopplers, strict=True
+        ):
+            self._tracks.setdefault(track, {}).setdefault(column, (position, doppler))
+        going_on = set(tracks.tolist())
+        for track in self._longest_tracks()[_MOST_TRACKS:]:
+            if track not in going_on:
+                del self._tracks[track]
+
     def detections_figure(self, title: str) -> Figure:
-        """Detections over range and Doppler against time; for a single frame, over range against Doppler."""
+        """Detections and tracks over range and Doppler against time; for a single frame, over range against Doppler."""
         time, distance, doppler = self._scales()
         seen = self._frames_seen[:, None]
         views = [(time, doppler, self._doppler_time / seen, self._doppler_time_marks)]
@@ -78,10 +102,11 @@ class Overview:
             views = [(doppler, distance, self._range_doppler.T, self._range_doppler_marks.T)]
         figure, panels = _figure(title, len(views))
         for axes, (x, y, power, marks) in zip(panels, views, strict=True):
-            _image(axes, x, y, power)
+            self._image(axes, x, y, power)
             columns, rows = np.nonzero(marks)
-            dots = axes.scatter(x.values[columns], y.values[rows], 12, "#ff2d2d", linewidths=0, label="detection")
-        figure.legend(handles=[dots], loc="outside lower right", frameon=False)
+            dots = axes.scatter(x.values[columns], y.values[rows], 9, "#ff2d2d", linewidths=0, label="detection")
+            lines = self._draw_tracks(axes, x, y, over_range=y is distance) if x is time else []
+        figure.legend(handles=[dots, *lines[:1]], loc="outside lower right", ncols=2, frameon=False)
         return figure
 
     def range_doppler_figure(self, title: str) -> Figure:
@@ -90,14 +115,43 @@ class Overview:
         figure, panels = _figure(title, 2 if len(time.values) > 1 else 1)
         mean_power = self._range_doppler / self._frames_seen.sum()
         if len(distance.values) > 1:
-            _image(panels[0], doppler, distance, mean_power.T)
+            self._image(panels[0], doppler, distance, mean_power.T)
         else:
             panels[0].plot(doppler.values, _decibels(mean_power[0]))
             panels[0].set(xlabel=doppler.label, ylabel="Mean power (dB)")
             panels[0].grid(alpha=0.3)
         if len(panels) > 1:
-            _image(panels[1], time, doppler, self._doppler_time / self._frames_seen[:, None])
+            self._image(panels[1], time, doppler, self._doppler_time / self._frames_seen[:, None])
         return figure
+
+    def _longest_tracks(self) -> list[int]:
+        return sorted(self._tracks, key=lambda track: -len(self._tracks[track]))
+
+    def _draw_tracks(self, axes: Axes, time: _Scale, y: _Scale, over_range: bool) -> list[Line2D]:
+        axes.autoscale(False)
+        lines = []
+        for rank, track in enumerate(self._longest_tracks()[:_MOST_TRACKS]):
+            times = time.values[list(self._tracks[track])]
+            positions, dopplers = np.array(list(self._tracks[track].values())).T
+            if over_range:
+                values = np.interp(positions, self._row_starts, y.values)
+            else:
+                values = np.interp(dopplers, fft.fftshift(fft.fftfreq(self._dopplers)), y.values)
+                values[1:][abs(np.diff(dopplers)) > 0.5] = np.nan  # no stroke across the picture where Doppler wraps
+            colour = _TRACK_COLOURS[rank % len(_TRACK_COLOURS)]
+            lines += axes.plot(times, values, color=colour, linewidth=1.3, label="track")
+            if rank < _MOST_NUMBERED:
+                axes.annotate(str(track), (times[0], values[0]), (2, 4), textcoords="offset points", color=colour)
+        return lines
+
+    def _image(self, axes: Axes, x: _Scale, y: _Scale, power: np.ndarray) -> None:
+        decibels = _decibels(power)
+        # The notch that a still echo leaves would take up half of the colours.
+        lowest = None if self._with_still or np.isnan(decibels).all() else np.nanpercentile(decibels, 20)
+        mesh = axes.pcolormesh(_edges(x.values), _edges(y.values), decibels.T, cmap="cividis", vmin=lowest)
+        axes.set(xlabel=x.label, ylabel=y.label)
+        label = "Mean power (dB)" if self._with_still else "Power without still echoes (dB)"
+        axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.01)
 
     def _by_row(self, values: np.ndarray) -> np.ndarray:
         """Cells that share a pixel show their strongest, so that a point target is not averaged away."""
@@ -127,12 +181,6 @@ def _figure(title: str, panels: int) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(10, 1 + 3.2 * panels), dpi=110, layout="constrained")
     figure.suptitle(title, parse_math=False)
     return figure, list(figure.subplots(panels, squeeze=False)[:, 0])
-
-
-def _image(axes: Axes, x: _Scale, y: _Scale, power: np.ndarray) -> None:
-    mesh = axes.pcolormesh(_edges(x.values), _edges(y.values), _decibels(power).T, cmap="cividis")
-    axes.set(xlabel=x.label, ylabel=y.label)
-    axes.figure.colorbar(mesh, ax=axes, label="Mean power (dB)", pad=0.01)
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:
