@@ -1,7 +1,7 @@
 """Turning a detector's raw output into its false-alarm rate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,3 +76,8 @@ def continued(x: Tensor, y: Tensor) -> Curve:
     """Continue counted knots with the slope of their last decade, or with a slope of 1 if they are too few to trust."""
     step = (x[-1:] - x[-3]) / (y[-1] - y[-3]) if len(x) >= TRUSTED_KNOTS else 1
     return Curve(torch.cat([x[:1] - 1, x, x[-1:] + step]), torch.cat([y[:1] - 1, y, y[-1:] + 1]))
+
+
+def nearest_curve(curves: Mapping[str, Curve], pulses: int) -> Curve:
+    """Of curves named by their number of pulses."""
+    return curves[min(curves, key=lambda name: abs(math.log(int(name) / pulses)))]

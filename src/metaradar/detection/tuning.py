@@ -38,6 +38,9 @@ class Tuning:
     # False alarms spent on a target shared with one neighbour, and the most that their evidence may differ by.
     pair_share: float = 0.2
     pair_ratio: float = 4.0
+    # The statistic whose crossings are counted in the recording, and the number that the trained tail counts as.
+    counted_level: float = 1.5
+    trusted_crossings: float = 30.0
 
     # The target list.
     # A peak ends where its echo is this much lower. A point falls by 9.5 dB within a resolution cell under any window.

@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from metaradar.detection.thresholds import Curve
 from metaradar.errors import InputError
@@ -25,9 +26,18 @@ def save_network(path: Path, network: Network, curves: Mapping[str, Curve]) -> N
     save_model(path, StoredModel(kind, network.settings, network.state_dict() | knots))
 
 
+def shipped_scene_weights() -> dict[str, Tensor]:
+    """The `scene.` entries of the shipped default network. They suit any whitener, and format 1 has none."""
+    return {name: each for name, each in load_model(_shipped("default")).tensors.items() if name.startswith("scene.")}
+
+
+def _shipped(name: str | Path) -> Path:
+    return Path(str(files("metaradar") / "weights" / f"{name}.safetensors"))
+
+
 def load_network(source: str | Path) -> tuple[Network, dict[str, Curve]]:
     """Load shipped weights by name, or a run directory's, or a model file."""
-    path = Path(str(files("metaradar") / "weights" / f"{source}.safetensors") if source in NETWORKS else source)
+    path = _shipped(source) if source in NETWORKS else Path(source)
     if path.is_dir():
         path = path / "model" / MODEL_FILE
         if not path.is_file():
@@ -39,7 +49,8 @@ def load_network(source: str | Path) -> tuple[Network, dict[str, Curve]]:
         network: Network = NETWORKS[stored.kind](**stored.settings)
         names = [name for name in stored.tensors if name.startswith(CURVE)]
         curves = {name.removeprefix(CURVE): Curve(*stored.tensors.pop(name)) for name in names}
-        network.load_state_dict(stored.tensors)
+        migrated = stored.version == 1 and isinstance(network, DefaultNetwork)
+        network.load_state_dict((shipped_scene_weights() if migrated else {}) | stored.tensors)
     except (TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged: its weights do not match its settings") from error
     return network.eval(), curves

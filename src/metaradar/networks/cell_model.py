@@ -9,7 +9,7 @@ from torch import Tensor
 from metaradar.dsp.doppler import power, steering
 
 OVERSAMPLING = 4
-# A previous output above this many times its mean power holds a target, and predicts nothing about the clutter.
+# A previous output above this many times its mean power holds a target. Like a silent one, it predicts nothing.
 PLAUSIBLE = 10.0
 
 
@@ -58,9 +58,10 @@ class CellModel:
         """Inner products `[cells, frames, grid]` of whitened frames with the whitened target of each grid Doppler."""
         return torch.fft.fft(white @ self.whitening.conj(), self.gain.shape[-1])
 
-    def hard_zone(self) -> Tensor:
-        """`[cells, grid]`, near 1 where clutter costs a target more than 10 dB."""
-        return (2 * (self.gain.amax(-1, keepdim=True) / (10 * self.gain)).log()).sigmoid()
+
+def hard_zone(gain: Tensor) -> Tensor:
+    """Near 1 at the Dopplers of `gain` `[..., dopplers]` where clutter costs a target more than 10 dB."""
+    return (2 * (gain.amax(-1, keepdim=True) / (10 * gain)).log()).sigmoid()
 
 
 def white_arc(pulses: int) -> float:
@@ -74,18 +75,19 @@ def clutter_share(spectrum: Tensor, gain: Tensor) -> Tensor:
     return (1 - 2 * noise / spectrum).clamp(min=0)
 
 
-def at_doppler(values: Tensor, doppler: Tensor) -> Tensor:
-    """Interpolate `[cells, grid, ...]` at Dopplers `[cells, dopplers]`."""
+def at_doppler(values: Tensor, doppler: Tensor, cell: Tensor | None = None) -> Tensor:
+    """Interpolate `[cells, grid, ...]` at Dopplers `[rows, dopplers]`, in each row's `cell` or in each cell in turn."""
     grid = values.shape[1]
     below = (doppler * grid).floor()
     fraction = (doppler * grid - below).float().view(*doppler.shape, *[1] * (values.dim() - 2))
-    cell, index = torch.arange(len(values), device=values.device)[:, None], below.long()
+    cell, index = (torch.arange(len(values), device=values.device) if cell is None else cell)[:, None], below.long()
     return values[cell, index % grid] * (1 - fraction) + values[cell, (index + 1) % grid] * fraction
 
 
 def innovation(now: Tensor, before: Tensor, carry: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Power of unit-power filter outputs less their prediction, over its mean. Also the `carry` and mean used."""
-    plausible = power(before) < PLAUSIBLE
+    previous = power(before)
+    plausible = (previous > 0) & (previous < PLAUSIBLE)
     # Clutter that repeats shows few independent frames, so its unpredicted power is known less well.
     mean = 1 + power(carry) * torch.where(plausible, -1, power(carry))
     carry = carry * plausible

@@ -1,4 +1,4 @@
-"""The default detector's network: the whitener in front of the Siamese encoder."""
+"""The default detector's network: the censor, the whitener and the Siamese encoder."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from metaradar.errors import InputError
 from metaradar.networks.maml import adapt
+from metaradar.networks.scene import SceneNetwork
 from metaradar.networks.siamese import SiameseEncoder, Tail
 from metaradar.networks.whitener import Whitener
 
@@ -45,6 +46,7 @@ class DefaultNetwork(nn.Module):
         }
         self.whitener = Whitener(whitener_width, reach, learned=whitener, predict=difference)
         self.encoder = SiameseEncoder(encoder_width, frame=encoder, anchor=difference)
+        self.scene = SceneNetwork()
 
     def adapted_head(self, summary: Tensor, output_power: Tensor, first_order: bool = False) -> nn.Module:
         """The encoder's last layer, fitted to target-free `summary` `[samples, features]` and outputs `[samples]`."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from metaradar.errors import InputError
 from metaradar.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class StoredModel:
     kind: str
     settings: dict[str, Any]
     tensors: dict[str, Tensor]
+    version: int = FORMAT_VERSION
 
 
 def save_model(path: str | Path, model: StoredModel) -> None:
@@ -38,4 +39,4 @@ def load_model(path: str | Path) -> StoredModel:
         raise InputError(f"{path} is not a metaradar model file: {error}") from error
     if header["version"] > FORMAT_VERSION:
         raise InputError(f"{path} has model format {header['version']}; upgrade metaradar to open it")
-    return StoredModel(header["kind"], header["settings"], tensors)
+    return StoredModel(header["kind"], header["settings"], tensors, header["version"])

@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from metaradar.data.random_clutter import Tasks
-from metaradar.detection.default.calibration import calibrate_default
-from metaradar.detection.weights import MODEL_FILE, load_network, save_network
+from metaradar.detection.weights import load_network, shipped_scene_weights
 from metaradar.dsp.doppler import power
 from metaradar.errors import InputError
 from metaradar.networks.cell_model import CellModel, at_doppler
@@ -20,10 +18,9 @@ from metaradar.networks.supcon import supcon_loss
 from metaradar.simulation.draws import normal, uniform
 from metaradar.simulation.random_clutter import SEA, STEADY
 from metaradar.training import objective
-from metaradar.training.base import TrainingModule
+from metaradar.training.detector import DetectorModule
 
 CONTRASTED = 384
-GRADIENT_NORM = 5.0
 
 
 @dataclass
@@ -42,8 +39,11 @@ class Judged:
         return self.true_power.detach().log2().round().clamp(-4, 4).long()
 
 
-class DefaultModule(TrainingModule):
+class DefaultModule(DetectorModule):
     """Trains the whitener and the encoder together, for the least target power at the promised false-alarm rate.
+
+    They learn from clutter alone, since the censor takes targets out of what they are shown. The censor is the shipped
+    one, or that of `start_from`.
 
     Args:
         dopplers: Dopplers judged in each frame.
@@ -68,30 +68,19 @@ class DefaultModule(TrainingModule):
         calibration_trials: int = 400_000,
         start_from: str | None = None,
     ) -> None:
-        super().__init__()
-        if not min(learning_rate, dopplers, ceiling, temperature, meta_tasks, calibration_trials) > 0:
-            raise InputError("the model's rates, counts, ceiling and temperature must be positive")
-        self.network = network
-        if start_from is not None:
-            network.load_state_dict(load_network(start_from)[0].state_dict())
-        self.learning_rate, self.dopplers, self.ceiling = learning_rate, dopplers, ceiling
+        super().__init__(network, learning_rate, calibration_trials)
+        if not min(dopplers, ceiling, temperature, meta_tasks) > 0:
+            raise InputError("the model's counts, ceiling and temperature must be positive")
+        start = shipped_scene_weights() if start_from is None else load_network(start_from)[0].state_dict()
+        network.load_state_dict(network.state_dict() | start)
+        network.scene.requires_grad_(False)
+        self.dopplers, self.ceiling = dopplers, ceiling
         self.divergence_weight, self.supcon_weight, self.temperature = divergence_weight, supcon_weight, temperature
         self.meta_weight, self.meta_tasks, self.first_order = meta_weight, meta_tasks, first_order
-        self.calibration_trials = calibration_trials
 
-    def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.AdamW(self.parameters(), self.learning_rate, betas=(0.9, 0.99), fused=True)
-        steps = self.trainer.max_steps
-
-        def rate(step: int) -> float:
-            return min((step + 1) / (0.03 * steps + 1), 0.005 + (1 + math.cos(math.pi * step / steps)) / 2)
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
-        # A rare false alarm gives a gradient hundreds of times the usual one.
-        torch.nn.utils.clip_grad_norm_(self.parameters(), self.trainer.gradient_clip_val or GRADIENT_NORM)
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint["metaradar_version"] == 1:
+            checkpoint["state_dict"].update(self.network.scene.state_dict(prefix="network.scene."))
 
     def training_step(self, tasks: Tasks, _: int) -> Tensor:
         progress = min(1, 2 * self.global_step / self.trainer.max_steps)
@@ -133,9 +122,6 @@ class DefaultModule(TrainingModule):
                 terms |= {"loss_before_adaptation": before, "loss_after_adaptation": after}
                 terms["loss"] = terms["loss"] + self.meta_weight * after
         return terms, frames
-
-    def export(self, directory: Path) -> None:
-        save_network(directory / MODEL_FILE, self.network, calibrate_default(self.network, self.calibration_trials))
 
     def _judge(self, tasks: Tasks, model: CellModel, frame: int) -> Judged:
         doppler = objective.draw_dopplers(model, self.dopplers, tasks.generator)

@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 
 from metaradar.dsp.doppler import power, steering
-from metaradar.networks.cell_model import CellModel
+from metaradar.networks.cell_model import CellModel, hard_zone
 from metaradar.networks.siamese import Look, Tail
 from metaradar.simulation.draws import normal, uniform
 from metaradar.simulation.random_clutter import RandomClutter
@@ -19,7 +19,7 @@ MOST_EVIDENCE = (19.5, 15.5, 13.5)
 def draw_dopplers(model: CellModel, count: int, generator: Generator) -> Tensor:
     """`[cells, count]`, favouring the hard zone; the first lies near the centre, where narrow lines are."""
     cells, grid = model.gain.shape
-    index = (1 + 5 * model.hard_zone()).nan_to_num(1).multinomial(count, replacement=True, generator=generator)
+    index = (1 + 5 * hard_zone(model.gain)).nan_to_num(1).multinomial(count, replacement=True, generator=generator)
     doppler = (index + uniform(generator, cells, count, low=-0.5, high=0.5)) / grid
     doppler[:, 0] = normal(generator, cells) * 10 ** uniform(generator, cells, low=-2, high=0.7) / grid
     return doppler

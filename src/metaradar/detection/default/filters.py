@@ -3,76 +3,94 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from metaradar.batches import batch_size, each_piece
-from metaradar.dsp.doppler import power
-from metaradar.networks.cell_model import OVERSAMPLING, CellModel
+from metaradar.detection.tuning import Tuning
+from metaradar.dsp.doppler import doppler_grid, power
+from metaradar.networks.cell_model import CellModel, at_doppler, clutter_share, hard_zone
+from metaradar.networks.default import DefaultNetwork
 
-# The screen keeps every second Doppler of the model's grid.
-STRIDE = 2
-# Extra share of the false alarms spent on each Doppler in the hard zone, where a decibel costs the most target power.
-HARD_ZONE_BONUS = 3.0
-# A further share within 10 dB of the clutter's peak, where it repeats and the skirts would use up the false alarms.
-CORE_BONUS = 9.0
+
+def false_alarm_shares(gain: Tensor, pulses: int, tuning: Tuning) -> Tensor:
+    """Each Doppler's share `[..., dopplers]`, of mean 1, from the filters' output power for a unit target."""
+    # With 8 pulses the hard zone is most of the band, and only the rest keeps the rate from falling short.
+    share = 1 + hard_zone(gain) * tuning.hard_zone_bonus * min(1, pulses / 8 - 1)
+    return share / share.mean(-1, keepdim=True)
 
 
 @dataclass
 class Filters:
-    """A `CellModel` with what the screen derives from it.
+    """A `CellModel` and what follows from it. The bank's `dopplers`, twice the pulses, are the same in all cells.
 
     Attributes:
         bank: `[cells, pulses, dopplers]`, takes a frame to filter outputs of unit mean power.
-        boost: `[cells, dopplers]`, turns output power into the most evidence that the encoder is likely to see in it.
-        allowance: `[cells, grid]`, log of each Doppler's share of the false alarms.
+        gain: `[cells, dopplers]`, output power of a target of one unit of the samples.
+        carry: `[cells, dopplers]`, the model's.
+        usual: `[cells, dopplers, 2]`, the model's `level` and `swing`.
+        zones: `[cells, dopplers, 2]`, each filter's degrees of freedom in the clutter and in the noise.
+        share: `[cells, grid]`, on the model's grid: the log of each Doppler's share of the false alarms.
     """
 
     model: CellModel
     bank: Tensor
-    boost: Tensor
-    allowance: Tensor
+    gain: Tensor
+    carry: Tensor
+    usual: Tensor
+    zones: Tensor
+    share: Tensor
 
     @classmethod
-    def of(cls, model: CellModel) -> "Filters":
-        pulses = model.carrier.shape[1]
-        whitening = model.whitening.to(torch.complex128)
-        bank = torch.fft.fft(whitening.mT @ whitening.conj(), OVERSAMPLING // STRIDE * pulses)
-        bank = bank.to(torch.complex64) * model.gain[:, None, ::STRIDE].rsqrt() * model.carrier[..., None]
-        core = (2 * (10 * model.gain.amin(1, keepdim=True) / model.gain).log()).sigmoid()
-        # With 8 pulses the zone is most of the band, and only the rest keeps the rate from falling short.
-        bonus = HARD_ZONE_BONUS * min(1, pulses / 8 - 1)
-        share = 1 + model.hard_zone() * (bonus + CORE_BONUS * core * power(model.carry))
-        boost = (2 * model.swing - model.level)[:, ::STRIDE].exp()
-        return cls(model, bank, boost, (share / share.mean(1, keepdim=True)).log())
+    def of(cls, model: CellModel, tuning: Tuning) -> "Filters":
+        (cells, pulses), grid = model.carrier.shape, model.gain.shape[1]
+        whitening = model.whitening * model.carrier[:, None]
+        targets = torch.fft.fft(whitening.conj(), 2 * pulses)
+        gain = power(targets).sum(1)
+        bank = whitening.mT @ (targets * gain.rsqrt()[:, None])
+
+        doppler = doppler_grid(2 * pulses, gain.device) - model.centre[:, None]
+        share, freedom = clutter_share(model.spectrum, model.gain), model.spectrum * model.gain / grid
+        nearest = ((doppler_grid(grid, gain.device) + model.centre[:, None]) * 2 * pulses).round().long() % (2 * pulses)
+        zones = gain.new_zeros(cells, 2 * pulses, 2).scatter_add_(
+            1, nearest[..., None].expand(-1, -1, 2), torch.stack([share, 1 - share], -1) * freedom[..., None]
+        )
+        carry, usual = (
+            at_doppler(each, doppler) for each in (model.carry, torch.stack([model.level, model.swing], -1))
+        )
+        return cls(model, bank, gain, carry, usual, zones, false_alarm_shares(model.gain, pulses, tuning).log())
 
     @classmethod
     def joined(cls, parts: list["Filters"]) -> "Filters":
         if len(parts) == 1:
             return parts[0]
-        models = zip(*(vars(part.model).values() for part in parts), strict=True)
-        derived = zip(*((part.bank, part.boost, part.allowance) for part in parts), strict=True)
-        return cls(CellModel(*map(torch.cat, models)), *map(torch.cat, derived))
+        models, *others = zip(*(vars(part).values() for part in parts), strict=True)
+        model = CellModel(*map(torch.cat, zip(*(vars(each).values() for each in models), strict=True)))
+        return cls(model, *map(torch.cat, others))
 
     def __getitem__(self, cells: Tensor | slice) -> "Filters":
-        return Filters(self.model[cells], self.bank[cells], self.boost[cells], self.allowance[cells])
+        return Filters(*(values[cells] for values in vars(self).values()))
 
     def __setitem__(self, cells: Tensor | slice, other: "Filters") -> None:
-        self.model[cells], self.bank[cells] = other.model, other.bank
-        self.boost[cells], self.allowance[cells] = other.boost, other.allowance
+        for values, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            values[cells] = new
+
+    def share_at(self, cell: Tensor, doppler: Tensor) -> Tensor:
+        """`share` of the cells `[rows]` at Dopplers `[rows, dopplers]`."""
+        return at_doppler(self.share, doppler - self.model.centre[cell, None], cell)
 
 
-def adapt_cells(whitener: nn.Module, history: Tensor, position: Tensor, reach: int) -> Filters:
+def adapt_cells(network: DefaultNetwork, history: Tensor, position: Tensor, tuning: Tuning) -> Filters:
     """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it.
 
     Args:
-        position: `[cells]`, rising range indices. Only rows whose indices follow on share their history.
-        reach: The whitener's, or 0 to model each row alone.
+        position: `[cells]`, rising. Only rows whose positions follow on share their history.
     """
-    position = position if reach else 2 * position
+    reach = network.whitener.reach
     step = max(8 * reach, batch_size(history.device, 2**17 // (history.shape[2] * max(history.shape[1:]))))
 
     def piece(first: int) -> Filters:
-        rows = slice(max(0, first - 2 * reach), first + step + 2 * reach)
-        return Filters.of(whitener(history[rows], position[rows])[0][first - rows.start :][:step])
+        rows = slice(max(0, first - reach), first + step + reach)
+        model = network.whitener(history[rows], position[rows])[0][first - rows.start :][:step]
+        return Filters.of(model, tuning)
 
     return Filters.joined(list(each_piece(piece, range(0, len(history), step), history.device)))

@@ -1,83 +1,146 @@
-"""The default detector's statistic: screen every frame with a filter bank, show the promising ones to the encoder."""
+"""From the cells' models and some frames to the statistic."""
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import LEAST_STATISTIC
-from metaradar.detection.default.evidence import examine
+from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.evidence import conditional_evidence
 from metaradar.detection.default.filters import Filters
-from metaradar.detection.default.screen import screen_frames
+from metaradar.detection.default.screen import phase_steps, screen
+from metaradar.detection.default.surroundings import Surroundings, range_limit
+from metaradar.detection.targets import Lines
+from metaradar.detection.thresholds import Curve
+from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import wrap
-from metaradar.networks.cell_model import OVERSAMPLING, white_arc
-from metaradar.networks.siamese import ANCHOR_FRAMES, SiameseEncoder
+from metaradar.dsp.lines import resolve_lines
+from metaradar.networks.cell_model import white_arc
+from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.siamese import ANCHOR_FRAMES
 
-# False alarms spent on a target shared with one given neighbour, relative to those spent on point targets.
-PAIR_SHARE = 0.2
 
-
-def pool(evidence: Tensor, doppler: Tensor, adjacent: Tensor, pulses: int) -> Tensor:
-    """Evidence `[cells, frames]` for a point target or for one shared with the next cell, whichever is greater.
-
-    Args:
-        adjacent: `[cells - 1, 1]`, whether each cell borders on the next.
-    """
-    low, high = evidence[:-1], evidence[1:]
+def pooled(evidence: Tensor, doppler: Tensor, stride: int, pulses: int, tuning: Tuning) -> Tensor:
+    """Evidence `[cells, frames]` for a point target, or if greater for one shared with a cell `stride` away."""
+    low, high = evidence[:-stride], evidence[stride:]
     total = (low + high).clamp(min=1)
     # Both cells' peaks must move to one Doppler, down the parabolas around them.
-    joint = total - low * high / total * (white_arc(pulses) * wrap(doppler[1:] - doppler[:-1])).square()
-    pair = (joint - total.log() + math.log(PAIR_SHARE)) * adjacent
-    pooled = evidence.clone()
+    joint = total - low * high / total * (white_arc(pulses) * wrap(doppler[stride:] - doppler[:-stride])).square()
+    pair = (joint - total.log() + math.log(tuning.pair_share)).nan_to_num(0)
+    result = evidence.clone()
     # A cell does not share in a neighbour's much stronger target.
-    pooled[:-1] = pooled[:-1].maximum(pair * (high < 4 * low))
-    pooled[1:] = pooled[1:].maximum(pair * (low < 4 * high))
-    return pooled
+    result[:-stride] = result[:-stride].maximum(pair * (high < tuning.pair_ratio * low))
+    result[stride:] = result[stride:].maximum(pair * (low < tuning.pair_ratio * high))
+    return result
 
 
-def rice_statistic(evidence: Tensor, allowance: Tensor | float, pulses: int) -> Tensor:
-    """Minus log10 of the number of Dopplers at which a target-free frame reaches this evidence."""
-    crossings = (evidence.clamp(min=1) / math.pi).log() / 2 + math.log(white_arc(pulses))
-    return ((evidence + allowance - crossings) / math.log(10)).clamp(min=LEAST_STATISTIC)
+@dataclass
+class Scores:
+    """Of each cell and frame's best Doppler, `[cells, frames]`; and every filter's `outputs`."""
+
+    statistic: Tensor
+    doppler: Tensor
+    power: Tensor
+    outputs: Tensor
 
 
-def score(
-    encoder: SiameseEncoder,
-    head: nn.Module,
-    filters: Filters,
-    series: Tensor,
-    adjacent: Tensor,
-    screen: Tensor | float,
-    echo: Tensor | None = None,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Judge all but the first `ANCHOR_FRAMES` of `series` `[cells, frames, pulses]`.
+@dataclass
+class Judge:
+    """Judges frames against fixed models.
 
-    Args:
-        screen: Frames with less evidence than this, per cell `[cells, 1]` or for all, keep the screen's statistic.
-        echo: Added to each judged frame, and absent from the frames before it.
+    A peak gets two tests. The encoder's asks whether the rest of the frame explains it, as it would a spike. The
+    marginal one does not look there, so neither a second target nor a target's own spread can hide a strong peak.
 
-    Returns:
-        The statistic before calibration and the Doppler, `[cells, frames]`, and the summed output powers.
+    Attributes:
+        head: The encoder's last layer, which a support may have adapted.
+        recent: `[cells, dopplers]`, mean output power in the last `recent_frames` frames that were learned from.
+        curve: Corrects Rice's count of false alarms.
+        slope: Of the tail that the recording itself has shown, by which a positive statistic is multiplied.
+        neighbours: Whether adjacent cells may share a target.
+        screened: Whether the encoder is spared the frames that show no peak.
     """
-    pulses = series.shape[-1]
-    now = series[:, ANCHOR_FRAMES:] if echo is None else series[:, ANCHOR_FRAMES:] + echo
-    evidence, index, outputs = screen_frames(filters, series[:, ANCHOR_FRAMES - 1 : -1], now)
-    evidence = evidence.nan_to_num(0, posinf=1e30)
-    doppler = index / (OVERSAMPLING * pulses) + filters.model.centre[:, None]
-    allowance = filters.allowance.gather(1, index)
-    # The screen's Dopplers are too coarse to say whether two cells agree, so it assumes that near ones do.
-    near = adjacent & (wrap(doppler.diff(dim=0)).abs() < 1 / pulses)
-    cell, frame = (pool(evidence, torch.zeros_like(doppler), near, pulses) >= screen).nonzero(as_tuple=True)
-    step = batch_size(series.device, 2**14 // pulses)
-    window = torch.arange(ANCHOR_FRAMES + 1, device=series.device)
 
-    def piece(first: int) -> Tensor:
-        cells, frames = cell[first : first + step], frame[first : first + step]
-        samples = series[cells[:, None], frames[:, None] + window]
-        samples[:, -1] = now[cells, frames]
-        return examine(encoder, head, filters, cells, samples)
+    network: DefaultNetwork
+    head: nn.Module
+    filters: Filters
+    recent: Tensor
+    recent_frames: int
+    context: RangeContext
+    curve: Curve
+    slope: float
+    tuning: Tuning
+    neighbours: bool
+    screened: bool
 
-    if found := list(each_piece(piece, range(0, len(cell), step), series.device)):
-        evidence[cell, frame], doppler[cell, frame], allowance[cell, frame] = torch.cat(found, 1)
-    return rice_statistic(pool(evidence, doppler, adjacent, pulses), allowance, pulses), doppler, outputs
+    def __call__(self, series: Tensor, now: Tensor) -> Scores:
+        """Judge `now` `[cells, frames, pulses]`, each after its `ANCHOR_FRAMES` in `series`, which starts earlier."""
+        filters, tuning, (cells, _, pulses) = self.filters, self.tuning, now.shape
+        before = series[:, ANCHOR_FRAMES - 1 : -1]
+        before = before * phase_steps(filters, before, now, tuning.significance)[:, None]
+        first = screen(filters, before, now, tuning)
+        doppler, power = first.index / (2 * pulses), first.outputs.gather(2, first.index[..., None])[..., 0]
+        evidence, share = first.peak, filters.share_at(torch.arange(cells, device=now.device), doppler)
+
+        cell, frame = ((first.promising | (not self.screened)) & (power > 0)).nonzero(as_tuple=True)
+        step, window = batch_size(now.device, 2**14 // pulses), torch.arange(ANCHOR_FRAMES + 1, device=now.device)
+
+        def examine(start: int) -> Tensor:
+            at = cell[start : start + step], frame[start : start + step]
+            samples = series[at[0][:, None], at[1][:, None] + window]
+            samples[:, -2], samples[:, -1] = before[at], now[at]
+            dopplers, powers, found = conditional_evidence(
+                self.network.encoder, self.head, filters.model[at[0]], samples, tuning
+            )
+            # The bank's own peak is a third candidate, for the marginal test alone.
+            dopplers, powers = (torch.cat([a, b[at][:, None]], 1) for a, b in ((dopplers, doppler), (powers, power)))
+            found, shares = self._evidence(
+                first.outputs, *at, dopplers, powers, torch.cat([found, 0 * found[:, :1]], 1)
+            )
+            best = (found + shares).argmax(1, keepdim=True)
+            return torch.stack([each.gather(1, best)[:, 0] for each in (found, shares, dopplers, powers)])
+
+        if results := list(each_piece(examine, range(0, len(cell), step), now.device)):
+            for values, examined in zip((evidence, share, doppler, power), torch.cat(results, 1), strict=True):
+                values[cell, frame] = examined
+        if self.neighbours and cells > self.context.stride:
+            evidence = pooled(evidence, doppler, self.context.stride, pulses, tuning)
+        statistic = self._statistic(evidence, share).masked_fill_(power == 0, LEAST_STATISTIC)
+        return Scores(statistic, doppler, power, first.outputs)
+
+    def lines(self, now: Tensor, scores: Scores, threshold: float) -> Lines:
+        """Every Doppler line above `threshold`. Beside a cell's best one, the others get the marginal test."""
+        cell, frame = (scores.statistic > threshold).nonzero(as_tuple=True)
+        doppler, power, statistic = (
+            each[cell, frame, None] for each in (scores.doppler, scores.power, scores.statistic)
+        )
+        if len(cell):
+            model, least = self.filters.model, threshold * math.log(10) + math.log(white_arc(now.shape[2]))
+            whitening = model.whitening[cell] * model.carrier[cell, None]
+            white = (whitening @ now[cell, frame, :, None])[..., 0]
+            others, powers = (each[:, 1:] for each in resolve_lines(white, whitening, doppler[:, 0], least))
+            further = self._statistic(*self._evidence(scores.outputs, cell, frame, others, powers, 0 * powers))
+            doppler, power = torch.cat([doppler, others], 1), torch.cat([power, powers], 1)
+            statistic = torch.cat([statistic, further.minimum(statistic)], 1)
+        row, line = (statistic > threshold).nonzero(as_tuple=True)
+        return Lines(frame[row], cell[row], wrap(doppler[row, line]), statistic[row, line], power[row, line])
+
+    def _evidence(
+        self, outputs: Tensor, cell: Tensor, frame: Tensor, doppler: Tensor, power: Tensor, conditional: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The greater of the two tests' evidence within the range's limit, and the log share of false alarms."""
+        surroundings = Surroundings(self.filters, self.context, outputs, self.recent, self.recent_frames)
+        inputs, level, worth = surroundings(cell, frame, doppler)
+        marginal = self.network.scene.marginal(inputs).evidence(power) + math.log(self.tuning.marginal_share)
+        evidence = conditional.maximum(marginal.nan_to_num(0))
+        if self.context.exists:
+            evidence = evidence.minimum(range_limit(power, level, worth, self.tuning.significance))
+        return evidence, self.filters.share_at(cell, doppler)
+
+    def _statistic(self, evidence: Tensor, share: Tensor) -> Tensor:
+        """Minus log10 of the number of Dopplers at which a target-free frame reaches this evidence, by Rice."""
+        crossings = (evidence.clamp(min=1) / math.pi).log() / 2 + math.log(white_arc(self.filters.bank.shape[1]))
+        raw = ((evidence + share - crossings) / math.log(10)).nan_to_num(0).clamp(min=LEAST_STATISTIC)
+        return nn.functional.leaky_relu(self.curve(raw), 1 / self.slope) * self.slope

@@ -1,45 +1,60 @@
-"""The default detector's cheap first look: which frames could reach the threshold."""
+"""The default detector's first look: every frame through every cell's filter bank."""
 
-import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from metaradar.batches import batch_size
-from metaradar.detection.default.filters import STRIDE, Filters
+from metaradar.detection.default.filters import Filters
+from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power
 from metaradar.dsp.peaks import largest
-from metaradar.networks.cell_model import innovation, white_arc
-
-# The screen passes a cell whose evidence is at least this part of what a detection takes.
-SCREEN_PART = 0.65
-# Below this, the previous frame predicts too little to be worth subtracting.
-LEAST_CARRY = 0.25
+from metaradar.networks.cell_model import PLAUSIBLE, innovation
 
 
-def screen_frames(filters: Filters, before: Tensor, now: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Optimistic evidence and its grid index `[cells, frames]`, and output power summed over the frames."""
-    carry = filters.model.carry[:, None, ::STRIDE]
-    predicted = power(carry).amax((1, 2)) > LEAST_CARRY**2
-    step = batch_size(now.device, 2**18 // (now.shape[1] * filters.bank.shape[2]))
+@dataclass
+class Screened:
+    """Tensors start `[cells, frames]`.
 
-    def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
-        cells = slice(first, first + step)
-        bank = filters.bank[cells]
-        outputs = now[cells] @ bank
-        (some,) = predicted[cells].nonzero(as_tuple=True)
-        repeating, powers = outputs[some], power(outputs, overwrite=True)
-        total = powers.sum(1)
-        if len(some):
-            powers[some] = innovation(repeating, before[cells][some] @ bank[some], carry[cells][some])[0]
-        return *largest(powers.mul_(filters.boost[cells, None])), total
+    Attributes:
+        outputs: `[..., dopplers]`, each filter's power less its prediction from the frame before.
+        peak, index: The output that stands highest over its usual level: by how much, and at which Doppler.
+        promising: Whether the encoder might find a target.
+    """
 
-    parts = map(piece, range(0, len(now), step))
-    evidence, index, total = (torch.cat(each) for each in zip(*parts, strict=True))
-    return evidence, index * STRIDE, total
+    outputs: Tensor
+    peak: Tensor
+    index: Tensor
+    promising: Tensor
 
 
-def screen_level(threshold: float, pulses: int) -> float:
-    """The evidence that a frame needs in the screen for a detection at `threshold` to be possible."""
-    needed = threshold * math.log(10) + math.log(white_arc(pulses))
-    return SCREEN_PART * (needed + math.log(max(needed, 1) / math.pi) / 2)
+def phase_steps(filters: Filters, before: Tensor, now: Tensor, significance: float) -> Tensor:
+    """`[frames]`: how the receiver's phase has turned since the frame before, judged by the echoes that repeat."""
+    cell, best = torch.arange(len(now), device=now.device), power(filters.carry).argmax(1)
+    carry, bank = filters.carry[cell, best, None], filters.bank[cell, :, best, None]
+    earlier, later = (before @ bank)[..., 0], (now @ bank)[..., 0]
+    votes = later * (carry * earlier).conj() / (1 - power(carry))
+    total = (votes * (power(earlier).maximum(power(later)) < PLAUSIBLE)).sum(0)
+    # The left side is twice the log likelihood ratio of a turn against none.
+    return torch.where(4 * (total.abs() - total.real) > significance**2, total.sgn(), 1)
+
+
+def screen(filters: Filters, before: Tensor, now: Tensor, tuning: Tuning) -> Screened:
+    """Filter `now` `[cells, frames, pulses]`, given the frame `before` each."""
+    step = batch_size(now.device, 2**16 // (now.shape[1] * filters.bank.shape[2]))
+
+    def piece(first: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        at = slice(first, first + step)
+        bank, zones = filters.bank[at], filters.zones[at] + 1e-6
+        outputs = innovation(now[at] @ bank, before[at] @ bank, filters.carry[at, None])[0].nan_to_num_(0, 1e30)
+        level, swing = filters.usual[at, None].unbind(-1)
+        peak, index = largest(outputs * (-level - swing).exp())
+        # In a calm frame the encoder lowers the threshold, but no further than the rest of the peak's zone shows.
+        member = zones / zones.sum(2, keepdim=True)
+        others = (member @ zones.sum(1)[..., None]).mT.sub_(1).clamp_(min=1e-3)
+        rest = (outputs @ zones @ member.mT).sub_(outputs).div_(others)
+        calm = rest.clamp_(min=(level - tuning.screen_deviations * swing).exp())
+        return outputs, peak, index, peak.maximum((outputs / calm).amax(-1)) > tuning.screen_power
+
+    return Screened(*(torch.cat(each) for each in zip(*map(piece, range(0, len(now), step)), strict=True)))

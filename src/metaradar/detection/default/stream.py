@@ -1,37 +1,28 @@
-"""The default detector over time: when each cell is modelled, and from which frames."""
+"""The default detector over time: mend each frame, judge it, and learn the background from it."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import torch
-from torch import Generator, Tensor
-from torch.nn.functional import max_pool1d
+from torch import Tensor
 
-from metaradar.detection.base import LEAST_STATISTIC, Stream
-from metaradar.detection.default.calibration import nearest_curve
-from metaradar.detection.default.change import ChangeMonitor
-from metaradar.detection.default.correction import TailCorrection
-from metaradar.detection.default.filters import Filters, adapt_cells
-from metaradar.detection.default.lasting import clean_opening, clean_recent
-from metaradar.detection.default.scoring import score
-from metaradar.detection.default.support import LEAST_SPELLS, SPELL, SupportModels, head_for_support
-from metaradar.detection.default.tracks import TrackBonus
+from metaradar.detection.base import LEAST_STATISTIC, Detector, Stream
+from metaradar.detection.default.background import LEAST_HISTORY, Background, is_live
+from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.scoring import Judge
+from metaradar.detection.default.support import head_for_support
+from metaradar.detection.default.tail_slope import TailSlope
+from metaradar.detection.front_end import FrontEnd
+from metaradar.detection.targets import Lines
+from metaradar.detection.thresholds import Curve, nearest_curve
 from metaradar.errors import InputError
+from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES
 
-if TYPE_CHECKING:
-    from metaradar.detection.default.detector import DefaultDetector
-
-LEAST_HISTORY, FULL_HISTORY, MOST_HISTORY, MOST_SUPPORT = 5, 25, 100, 1000
+MOST_HISTORY, MOST_SUPPORT = 100, 1000
 LEAST_PULSES, MOST_PULSES = 8, 256
-# Up to this many cells, modelling all of them again costs less than finding out which need it.
-FEW_CELLS = 32
-# The encoder's thresholds swing more than this only in unsteady clutter.
-UNSTEADY_SWING = 0.5
-# After a change too wide to be a target, its cells are modelled again at every review for this long.
-UNSETTLED_FRAMES = 40
-# The same after a drift, which is slower and tends to go on.
-RESTLESS_FRAMES = 100
+BLOCK_FRAMES = 5
 
 
 @dataclass(frozen=True)
@@ -40,11 +31,11 @@ class StreamSettings:
 
     Attributes:
         history: Frames that a cell's model is made from, once there are that many.
-        review: Frames between two checks of whether the clutter has changed: 10, or 5 for up to 32 cells.
-        neighbours: Use adjacent cells. Turn it off if the cells are not adjacent in range.
-        screen: Below a Pfa of 1e-3, show the encoder only the frames that could reach the threshold.
-        hold_targets: Keep detected targets out of the history, and favour their cells through short fades.
-        correct: Correct the threshold from the recording where its clutter is unsteady.
+        review: Frames between two updates of the models.
+        neighbours: Use other cells. Turn it off if the cells are not adjacent in range.
+        screen: Show the encoder only the frames with a peak.
+        hold_targets: Keep targets out of the history.
+        correct: Raise the threshold if the recording crosses it more often than promised.
     """
 
     history: int = 100
@@ -62,149 +53,121 @@ class StreamSettings:
 class DefaultStream(Stream):
     """Models change only at fixed frame numbers, the reviews, which is why block sizes do not matter."""
 
-    def __init__(self, detector: "DefaultDetector", support: Tensor | None) -> None:
+    def __init__(
+        self,
+        detector: Detector,
+        support: Tensor | None,
+        network: DefaultNetwork,
+        curves: Mapping[str, Curve],
+        settings: StreamSettings,
+    ) -> None:
         super().__init__(detector, support)
-        self.detector, self.network, self.settings = detector, detector.network, detector.settings
-        self.reach = self.network.whitener.reach * self.settings.neighbours
-        self.head: torch.nn.Module = self.network.encoder.head
-        self.filters: Filters | None = None
-        self.support_models: SupportModels | None = None
-        self.pending: list[tuple[Tensor, Tensor, Tensor]] = []
+        self.network, self.curves, self.settings = network, curves, settings
+        self.head: torch.nn.Module = network.encoder.head
+        self.censor = network.scene if settings.hold_targets else None
+        self.background: Background | None = None
+        self.pending: list[Tensor] = []
+        self.statistics: list[Tensor] = []
+        self.slope, self.seen, self.next_review = TailSlope(self.tuning), 0, 0
 
     def start(self, cells: int, pulses: int) -> int:
         if not LEAST_PULSES <= pulses <= MOST_PULSES:
             raise InputError(f"the default detector takes {LEAST_PULSES} to {MOST_PULSES} pulses, got {pulses}")
-        self.cell = torch.arange(cells, device=self.device)
-        self.adjacent = torch.full((cells - 1, 1), self.reach > 0, device=self.device)
-        self.screen = self.detector.screen(pulses) if cells > FEW_CELLS else 0.0
-        self.curve = nearest_curve(self.detector.curves, pulses)
-        self.correction = TailCorrection(cells, self.device)
-        self.tracks = TrackBonus(cells, pulses, self.device)
-        self.monitor = ChangeMonitor(cells, 2 * pulses, self.device)
-        self.outputs = torch.zeros(cells, 2 * pulses, device=self.device)
-        self.unsettled_until, self.restless_until = torch.zeros(2, cells, dtype=torch.long, device=self.device)
-        self.served = torch.zeros_like(self.cell, dtype=torch.bool)
-        self.awake = torch.ones_like(self.cell, dtype=torch.bool)
-        # The history, as the blocks that arrived between reviews: `[cells, frames, pulses]` each.
-        self.history: list[Tensor] = []
-        self.anchor = torch.empty(cells, 0, pulses, dtype=torch.complex64, device=self.device)
+        self.front_end = FrontEnd(cells, pulses, self.device, self.tuning)
+        self.anchor = torch.zeros(cells, ANCHOR_FRAMES, pulses, dtype=torch.complex64, device=self.device)
         if self.support is None:
             return LEAST_HISTORY
         if len(self.support) < LEAST_HISTORY:
             raise InputError(f"support has too few frames: {LEAST_HISTORY} are needed, got {len(self.support)}")
-        support = self.support.transpose(0, 1)
-        self.head = head_for_support(self.network, support[:, -2 * MOST_SUPPORT :], self.reach)
-        self.history = [support[:, -MOST_SUPPORT:].expand(cells, -1, -1)]
-        self.anchor = self.history[0][:, -ANCHOR_FRAMES:]
-        # Copies of one cell are not independent neighbours.
-        self._model(self.cell, MOST_SUPPORT, self.reach if len(support) == cells else 0)
-        if self.filters is not None and support.shape[1] >= LEAST_SPELLS * SPELL:
-            self._keep_support(SupportModels(self.filters, self.history[0]))
-        self.history = [self.history[0][:, -self.settings.history :]]
         return 0
 
-    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
-        done = 0
-        while done < len(block):
-            frame = self.frames + done
-            # Reviews wait for the frame after them, so a recording that ends on one does not pay for it.
-            if frame and self._next_review(frame - 1) == frame:
-                self._review(frame)
-            rows = slice(done, min(len(block), self._next_review(frame) - self.frames))
-            series = torch.cat([self.anchor, block[rows].transpose(0, 1)], 1)
-            frames, self.anchor = series[:, self.anchor.shape[1] :], series[:, -ANCHOR_FRAMES:]
-            trained = found = statistic[rows].T.clone()
-            if self.filters is not None:
-                encoder = self.network.encoder
-                raw, found, outputs = score(encoder, self.head, self.filters, series, self.adjacent, self.screen)
-                trained = torch.where(self.awake[:, None], self.curve(raw), LEAST_STATISTIC)
-                corrected = self.correction(trained)
-                statistic[rows] = (self.tracks(corrected, found) if self.settings.hold_targets else corrected).T
-                doppler[rows] = found.T
-                self.outputs += outputs
-            self.pending.append((frames, trained, found))
-            done = rows.stop
+    def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> Lines | None:
+        if self.background is None and self.support is not None and self.support.shape[1] == block.shape[1]:
+            self.support = self.front_end(self.support[-2 * MOST_SUPPORT :])
+        block, lines, done = self.front_end(block).transpose(0, 1), [], 0
+        if self.background is None:
+            done = self._open(block)
+            statistic[:done], doppler[:done] = LEAST_STATISTIC, 0
+        while done < block.shape[1]:
+            judge = self._reviewed()
+            assert self.background is not None
+            now = block[:, done : done + self._frames_to_review()].contiguous()
+            series, rows = torch.cat([self.anchor, now], 1), slice(done, done + now.shape[1])
+            if self.background.modelled.any() or self.seen >= LEAST_HISTORY:
+                scores = judge(series, now * self.background.modelled[:, None, None])
+                statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
+                self.statistics.append(scores.statistic)
+                found = judge.lines(now, scores, self.threshold)
+                lines.append(replace(found, frame=found.frame + done))
+            self.pending.append(now)
+            self.anchor, self.seen, done = series[:, -ANCHOR_FRAMES:], self.seen + now.shape[1], rows.stop
+        return Lines(*map(torch.cat, zip(*(vars(each).values() for each in lines), strict=True))) if lines else None
 
-    def _keep_support(self, models: SupportModels) -> None:
-        if not len(models.cells):
-            return
-        self.support_models, self.served[models.cells] = models, True
-        if self.settings.correct:
-            frames = self.history[0][models.cells[:FEW_CELLS]]
-            apart = torch.zeros_like(self.adjacent[: len(frames) - 1])
-            raw = score(self.network.encoder, self.head, models.filters[:FEW_CELLS], frames, apart, 0)[0]
-            self.correction.count(self.curve(raw))
+    def trial(self, frames: Tensor) -> Callable[[Tensor | None], Tensor]:
+        """A function that judges each of `frames` `[frames, cells, pulses]` as if it were the next to be pushed.
 
-    def _next_review(self, frame: int) -> int:
-        period = self.settings.review or (5 if len(self.cell) <= FEW_CELLS else 10)
+        It takes an echo to add to each judged frame, which is absent from the frames before it, and gives the
+        statistic. Nothing is learned from these frames, and the stream goes on without them.
+        """
+        judge, front_end, anchor = self._reviewed(), copy.deepcopy(self.front_end), self.anchor
+        assert self.background is not None
+        judge.filters, modelled = copy.deepcopy(judge.filters), self.background.modelled.clone()[:, None, None]
+        series = torch.cat([anchor, copy.deepcopy(front_end)(frames).transpose(0, 1)], 1)
+
+        def statistic(echo: Tensor | None) -> Tensor:
+            now = series[:, ANCHOR_FRAMES:] if echo is None else copy.deepcopy(front_end)(frames + echo).transpose(0, 1)
+            pairs = zip(range(0, len(frames), MOST_HISTORY), now.split(MOST_HISTORY, 1), strict=True)
+            parts = [judge(series[:, at : at + ANCHOR_FRAMES + part.shape[1]], part * modelled) for at, part in pairs]
+            return torch.cat([part.statistic for part in parts], 1).T
+
+        return statistic
+
+    def _open(self, block: Tensor) -> int:
+        """Make the first models at the first live frame of `block`, and return how many frames come before it."""
+        (cells, frames, pulses), settings = block.shape, self.settings
+        if not len(live := is_live(block).any(0).nonzero()):
+            return frames
+        self.stride = self.front_end.stride if settings.neighbours else 1
+        # Cells that are not adjacent get windows too long to exist.
+        context = RangeContext(cells, self.stride, self.tuning.context_cells if settings.neighbours else 4 * cells)
+        noise = Background.noise(pulses, self.device)
+        self.background = Background(self.network, context, noise, settings.history, settings.neighbours, self.tuning)
         if self.support is not None:
-            return (frame // period + 1) * period
-        if frame < FULL_HISTORY:
-            return LEAST_HISTORY if frame < LEAST_HISTORY else FULL_HISTORY
-        return frame + period - (frame - FULL_HISTORY) % period
+            support, (order, position) = self.support.transpose(0, 1), (self.background.order, self.background.position)
+            ordered = support[order] if len(support) == cells else support
+            self.head = head_for_support(self.network, ordered[:, -2 * MOST_SUPPORT :], position, self.tuning)
+            self.background.start_from_support(support[:, -MOST_SUPPORT:])
+            self.anchor = support[:, -ANCHOR_FRAMES:].expand(cells, -1, -1)
+            if settings.correct and self.background.support is not None:
+                # The recording may hold a weak target throughout, so its support shows the tail instead.
+                shown = support[:, -max(MOST_SUPPORT // cells, 2 * LEAST_HISTORY) :].expand(cells, -1, -1)
+                self.slope.count(self._reviewed()(shown, shown[:, ANCHOR_FRAMES:]).statistic)
+        elif settings.neighbours:
+            past = self.background.start_from_range(block[:, live[0, 0]], self.censor)
+            if past is not None:
+                self.anchor, self._warm_up = past[:, -ANCHOR_FRAMES:], 0
+        return int(live[0])
 
-    def _review(self, frame: int) -> None:
-        frames, statistic, doppler = (torch.cat(parts, 1) for parts in zip(*self.pending, strict=True))
-        self.pending = []
-        opening = self.support is None and frame <= FULL_HISTORY
-        if self.filters is not None and self.settings.hold_targets:
-            corrected, settled = self.correction(statistic), self.unsettled_until <= frame
-            wide = clean_recent(self.filters.model, frames, corrected, doppler, settled, frame)
-            self.unsettled_until[wide] = frame + UNSETTLED_FRAMES
-        if self.filters is not None and self.settings.correct and not opening:
-            unsteady = (self.filters.model.swing.amax(1) > UNSTEADY_SWING) | (self.restless_until > frame)
-            self.correction.update(statistic, unsteady, self.served, frame)
-        self.history.append(frames)
-        while sum(block.shape[1] for block in self.history[1:]) >= self.settings.history:
-            del self.history[0]
+    def _frames_to_review(self) -> int:
+        period = self.settings.review or BLOCK_FRAMES
+        if self.seen < LEAST_HISTORY and self.support is None:
+            return LEAST_HISTORY - self.seen
+        return period - (self.seen - LEAST_HISTORY * (self.support is None)) % period
 
-        stale = self.cell
-        if not opening:
-            changed, drifting = self.monitor.changed(self.outputs, frames.shape[1])
-            self.restless_until[drifting] = frame + RESTLESS_FRAMES
-            changed |= (self.restless_until > frame) | (len(self.cell) <= FEW_CELLS)
-            changed |= ~self.awake & (frames[:, :, 0] != 0).any(1)
-            changed |= self.unsettled_until >= frame
-            if self.support_models is not None and self.filters is not None:
-                served, filters = self.support_models.serving(frames)
-                changed[self.support_models.cells] = True
-                self.served.zero_()[served] = True
-                changed[served], self.filters[served], self.restless_until[served] = False, filters, 0
-            stale = self.cell[changed]
-        self.outputs.zero_()
-        self._model(stale, self.settings.history, self.reach)
-        if opening and frame == FULL_HISTORY and self.reach and self.settings.hold_targets:
-            assert self.filters is not None
-            self.history = [torch.cat(self.history, 1)]
-            self._model(clean_opening(self.filters, self.history[0]), self.settings.history, self.reach)
-
-    def _model(self, cells: Tensor, frames: int, reach: int) -> None:
-        """Model `cells` from the last `frames` of their history and their neighbours'."""
-        if not len(cells):
-            return
-        wanted = torch.zeros_like(self.awake).index_fill_(0, cells, True)
-        rows = self.cell[max_pool1d(wanted[None].float(), 2 * reach + 1, 1, reach)[0] > 0]
-        history, awake = _without_silence(torch.cat([block[rows] for block in self.history], 1)[:, -frames:])
-        filters = adapt_cells(self.network.whitener, history, rows, reach)
-        if len(cells) == len(self.cell):
-            self.filters, self.awake = filters, awake
-        else:
-            assert self.filters is not None
-            filters, history = filters[wanted[rows]], history[wanted[rows]]
-            self.filters[cells], self.awake[cells] = filters, awake[wanted[rows]]
-        self.monitor.restart(cells, filters, history)
-
-
-def _without_silence(history: Tensor) -> tuple[Tensor, Tensor]:
-    """Repeat a cell's live frames in place of silent ones. Also says which cells have enough live frames."""
-    live = (history != 0).any(-1)
-    count = live.sum(1, keepdim=True)
-    if live.all():
-        return history, count[:, 0] > 0
-    slot = torch.arange(history.shape[1], device=history.device)
-    source = (~live).byte().argsort(dim=1, stable=True).gather(1, (slot - len(slot)) % count.clamp(min=1))
-    awake = count[:, 0] >= min(len(slot), 2 * LEAST_HISTORY)
-    history = history.gather(1, source[..., None].expand_as(history))
-    # Noise in place of a dead cell keeps its model finite; the cell is not judged.
-    noise = torch.randn(history.shape[1:], dtype=history.dtype, generator=Generator().manual_seed(0))
-    return torch.where(count[..., None] > 0, history, noise.to(history.device)), awake
+    def _reviewed(self) -> Judge:
+        """Reviews wait for the frame after them, so a recording that ends on one does not pay for it."""
+        background, settings = self.background, self.settings
+        assert background is not None
+        if self.pending and self.seen == self.next_review:
+            background.learn(torch.cat(self.pending, 1), self.censor, self.seen)
+            if settings.correct and self.statistics and self.seen > LEAST_HISTORY:
+                self.slope.count(torch.cat(self.statistics, 1)[background.without_target()])
+            self.pending, self.statistics = [], []
+        self.next_review = self.seen + self._frames_to_review()
+        curve = nearest_curve(self.curves, self.anchor.shape[2])
+        return Judge(
+            *(self.network, self.head, background.filters, background.recent, settings.review or BLOCK_FRAMES),
+            *(background.context, curve, self.slope.value, self.tuning),
+            neighbours=settings.neighbours and self.network.whitener.reach > 0,
+            screened=settings.screen,
+        )

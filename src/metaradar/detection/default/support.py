@@ -3,45 +3,44 @@
 import torch
 from torch import Generator, Tensor, nn
 
-from metaradar.detection.default.change import MEMORY_FRAMES, zone_levels, zone_weights
 from metaradar.detection.default.filters import Filters, adapt_cells
+from metaradar.detection.tuning import Tuning
+from metaradar.dsp.doppler import power
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES, look
 from metaradar.simulation.draws import uniform
 
 # Fewer judged frames than the least would add more noise to the thresholds than they remove.
 LEAST_FRAMES, MOST_FRAMES, MOST_CELLS = 1000, 4000, 256
-# A support swells if the levels of its spells of frames scatter this many times more than a steady one's.
-SPELL, LEAST_SPELLS, SWELL = 10, 10, 2.5
-# How far, in log power, a recording may go beyond the support's quietest and loudest spell.
-MARGIN = 0.7
 
 
 class SupportModels:
-    """The models of those cells whose support swells and fades.
+    """Models from a long support, which already allow for its swells and fades.
 
-    Such a model already allows for change. It serves whenever the recording is at levels that the support has shown,
-    so that a target which comes and goes in the recording is never learned.
+    A cell keeps its model for as long as the recording is at levels that the support has shown. So a weak target that
+    comes and goes inside the clutter is never learned.
+
+    Args:
+        support: `[cells, frames, pulses]`, which made `filters`.
+        frames: The length of a cell's history.
     """
 
-    def __init__(self, filters: Filters, support: Tensor) -> None:
-        zones, freedom = zone_weights(filters.model)
-        spells = zone_levels(filters, zones, support).log().unfold(1, SPELL, SPELL).mean(-1)
-        (self.cells,) = (spells.std(1) > SWELL * (SPELL * freedom).rsqrt()).any(1).nonzero(as_tuple=True)
-        self.filters, self.zones, spells = filters[self.cells], zones[self.cells], spells[self.cells]
-        self.level, self.low, self.high = spells.mean(1), spells.amin(1) - MARGIN, spells.amax(1) + MARGIN
+    def __init__(self, filters: Filters, support: Tensor, frames: int) -> None:
+        self.filters = filters
+        self.low, self.high = self._levels(slice(None), support).unfold(1, frames, 1).mean(-1).aminmax(dim=1)
 
-    def serving(self, frames: Tensor) -> tuple[Tensor, Filters]:
-        """Take all cells' latest `frames`, and give the cells that the support still fits, with their models."""
-        recent = zone_levels(self.filters, self.zones, frames[self.cells]).log().mean(1)
-        self.level = self.level.lerp(
-            recent.where(recent.isfinite(), self.level), min(1, frames.shape[1] / MEMORY_FRAMES)
-        )
-        fits = ((self.level > self.low) & (self.level < self.high)).all(1)
-        return self.cells[fits], self.filters[fits]
+    def fit(self, cells: Tensor, history: Tensor) -> Tensor:
+        """Whether the models of `cells` fit their `history`."""
+        level = self._levels(cells, history).mean(1)
+        return ((level >= self.low[cells]) & (level <= self.high[cells])).all(1)
+
+    def _levels(self, cells: Tensor | slice, frames: Tensor) -> Tensor:
+        """Log whitened energy `[cells, frames, 2]` in the clutter and in the noise."""
+        bank, zones = self.filters.bank[cells], self.filters.zones[cells]
+        return torch.cat([power(part @ bank) @ zones for part in frames.split(50, 1)], 1).log1p()
 
 
-def head_for_support(network: DefaultNetwork, support: Tensor, reach: int) -> nn.Module:
+def head_for_support(network: DefaultNetwork, support: Tensor, position: Tensor, tuning: Tuning) -> nn.Module:
     """The encoder's last layer after MAML's steps on `support` `[cells, frames, pulses]`, if that is long enough.
 
     The first half of the support makes the models, and the second shows how they miss on frames they have not seen.
@@ -51,7 +50,7 @@ def head_for_support(network: DefaultNetwork, support: Tensor, reach: int) -> nn
     (cell,) = live.nonzero(as_tuple=True)
     if not network.settings["inner_steps"] or half < 25 or len(cell) * half < LEAST_FRAMES:
         return network.encoder.head
-    model = adapt_cells(network.whitener, support[cell, :half], cell, reach).model
+    model = adapt_cells(network, support[cell, :half], position[cell], tuning).model
     generator = Generator().manual_seed(0)
     rows = torch.randperm(len(cell) * half, generator=generator)[:MOST_FRAMES].to(support.device)
     summaries, outputs = [], []

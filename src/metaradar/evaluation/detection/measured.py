@@ -21,7 +21,7 @@ from metaradar.simulation.draws import phasors, uniform
 from metaradar.simulation.trials import Trials
 
 BLOCK_FRAMES, RESAMPLES = 50, 200
-HISTORY, MOST_WINDOWS = 100, 500
+HISTORY, MOST_WINDOWS, MOST_CELLS = 100, 500, 32
 # The subject's model serves this many frames, as in a stream. Its rivals adapt anew for every frame.
 SUBJECT_FRAMES = 5
 
@@ -100,18 +100,21 @@ class MeasuredScores(Benchmark):
     def _added(
         self, data: MeasuredData, detector: Detector, tests: int, generator: Generator
     ) -> list[dict[str, float]]:
-        """The SCNR for PD 0.8, with each cell taken alone and a target in the scored frame only."""
-        first, (frames, cells, pulses) = data.first_scored(data.iq), data.iq.shape
+        """The SCNR for PD 0.8, in the middle cells, with a target in the scored frame only."""
+        iq = data.iq[:, max(0, data.iq.shape[1] - MOST_CELLS) // 2 :][:, :MOST_CELLS].to(detector.device)
+        first, (frames, cells, pulses) = data.first_scored(iq), iq.shape
         history = min(first, max(HISTORY, 2 * pulses))
+        first += -first % SUBJECT_FRAMES
         runs = (frames - first) // SUBJECT_FRAMES
         run = torch.randperm(cells * runs, generator=generator)[:MOST_WINDOWS].sort().values[:, None]
         start = first + run % runs * SUBJECT_FRAMES + torch.arange(0, SUBJECT_FRAMES, tests)
-        windows = data.iq[start[..., None] + torch.arange(-history, tests), (run // runs)[..., None]].flatten(0, 1)
-        windows = windows[:, :, None].to(detector.device)
-        score = detector.prepare(Trials(windows[:, :history], windows[:, :history, 0].flip(1), windows[:, history:]))
+        start, cell = (each.flatten().to(iq.device) for each in torch.broadcast_tensors(start, run // runs))
+        windows = iq[start[:, None] + torch.arange(-history, tests, device=iq.device), cell[:, None], None]
+        past, tested = windows[:, :history], windows[:, history:]
+        score = detector.prepare(Trials(past, past[:, :, 0].flip(1), tested, iq, start, cell))
         count = len(windows) * tests
         echo = steering(uniform(generator, count), pulses) * phasors(generator, count, 1)
-        echo = (echo * power(data.iq[first:]).mean().sqrt()).view(-1, tests, 1, pulses).to(detector.device)
+        echo = (echo * power(iq[first:]).mean().sqrt().cpu()).view(-1, tests, 1, pulses).to(detector.device)
         levels_db = torch.arange(-60.0, 31.0, 2)
         quiet = score(None).flatten().cpu()
         loud = torch.stack([score(echo * 10 ** (level / 20)).flatten().cpu() for level in levels_db])

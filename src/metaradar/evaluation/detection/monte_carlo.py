@@ -22,10 +22,14 @@ from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import ClutterModel, background_power
 from metaradar.simulation.draws import phasors
 from metaradar.simulation.radar import Radar
-from metaradar.simulation.trials import Trials, draw_trials
+from metaradar.simulation.trials import EDGE_CELLS, Trials, draw_trials
 
 MAX_TRIALS, MAX_TESTS, MAX_PD_TRIALS = 10**9, 10**4, 10**5
 PD_TESTS = 50
+# Cells from one target to the next, so that together they do not look like a change in the clutter.
+TARGET_SPACING = 8
+# Cells in a chunk's recording, at the least.
+RANGE_CELLS = 32
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,12 @@ def check_trials(trials: float, most: float = MAX_TRIALS) -> float:
 
 
 def _chunks(
-    case: Case, purpose: str, sets: int, tests: int, context: Context
+    case: Case, purpose: str, sets: int, tests: int, context: Context, spacing: int = 1
 ) -> Iterator[tuple[int, Trials, Generator]]:
     """This rank's share of the sets. Chunks are seeded by their number, so the ranks' sum is one process's result."""
-    step = max(1, batch_size(context.device, 2**18) // (case.radar.pulses * (tests + 4 * case.history)))
-    step = min(step, batch_size(context.device, 2**16 // case.radar.pulses**2) * 4, 2048)
+    cells = batch_size(context.device, 2**20) // (case.radar.pulses * (tests + 4 * case.history))
+    cells = max(RANGE_CELLS, min(cells, batch_size(context.device, 2**18 // case.radar.pulses**2), 2048))
+    step = math.ceil(cells / (spacing if case.beyond is None else 2 * EDGE_CELLS))
     firsts = range(0, sets, step)[context.rank :: context.world_size]
     for first in tqdm(firsts, f"{case.name}, {purpose}", leave=False, delay=2, disable=True if context.rank else None):
         key = (zlib.crc32(f"{purpose} {case.name}".encode()), first)
@@ -69,7 +74,7 @@ def _chunks(
         count = min(step, sets - first)
         yield (
             first,
-            draw_trials(case.clutter, case.radar, generator, count, tests, case.history, case.beyond),
+            draw_trials(case.clutter, case.radar, generator, count, tests, case.history, case.beyond, spacing),
             generator,
         )
 
@@ -99,7 +104,8 @@ class TargetTrials:
         shares = torch.tensor([0, 0.5, 0.5] if case.split else [0, 1, 0], device=context.device).sqrt()
         self.tests = min(PD_TESTS, case.most_tests)
         self.chunks: list[tuple[dict[str, Scorer], Tensor]] = []
-        for _, chunk, generator in _chunks(case, "targets", math.ceil(trials / self.tests), self.tests, context):
+        sets = math.ceil(trials / self.tests)
+        for _, chunk, generator in _chunks(case, "targets", sets, self.tests, context, TARGET_SPACING):
             scorers = {name: detector.prepare(chunk) for name, detector in detectors.items()}
             self.chunks.append((scorers, (phasors(generator, *chunk.tests.shape[:3]) * shares)[..., None]))
 

@@ -13,7 +13,7 @@ from metaradar.errors import InputError
 from metaradar.files import atomic
 from metaradar.training.base import TrainingModule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def checkpoint_path(directory: Path, name: str) -> Path:
@@ -64,6 +64,7 @@ class Export(Callback):
         if trainer.is_global_zero:
             directory = Path(trainer.default_root_dir)
             saved = AtomicCheckpointIO().load_checkpoint(checkpoint_path(directory, self.checkpoint))
+            pl_module.on_load_checkpoint(saved)
             pl_module.load_state_dict(saved["state_dict"])
             (directory / "model").mkdir(exist_ok=True)
             # Lightning has already moved the module back to the CPU.

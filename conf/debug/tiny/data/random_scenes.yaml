@@ -1,0 +1,4 @@
+cells: [12]
+pulses: [16]
+frames: [10]
+history: [5]

@@ -1,0 +1,61 @@
+"""Batches for the censor and the marginal tail: a whole random scene, and a stretch of clutter alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Generator
+
+from metaradar.data.random_clutter import LIFETIME, Tasks, pick
+from metaradar.data.seeded import SeededDataModule, Split
+from metaradar.errors import InputError
+from metaradar.simulation.draws import uniform
+from metaradar.simulation.random_clutter import draw_random_clutter
+from metaradar.simulation.random_scenes import RandomScene, draw_random_scene
+
+SCORED_FRAMES = 6
+
+
+@dataclass
+class SceneTasks:
+    """`clutter` is one stretch of adjacent cells, or else `apart`: as many one-cell recordings."""
+
+    scene: RandomScene
+    clutter: Tasks
+    apart: bool
+
+
+class RandomSceneData(SeededDataModule):
+    """Each batch takes one entry of each list at random; repeat an entry to favour it.
+
+    Args:
+        cells, pulses, frames: Of the scene.
+        clutter_cells: Of the clutter.
+        history: Frames that the clutter's models are made from.
+        age: Frames for which such a model has served already, in a recording too wide to model at every review.
+    """
+
+    def __init__(
+        self,
+        cells: Sequence[int] = (1, 12, 32, 64),
+        pulses: Sequence[int] = (16, 32),
+        frames: Sequence[int] = (30,),
+        clutter_cells: int = 24,
+        history: Sequence[int] = (5, 25, 100),
+        age: Sequence[int] = (0, 20, 80),
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        if min(*cells, clutter_cells) < 1 or min(pulses) < 8 or min(*frames, *history) < 5 or min(age) < 0:
+            raise InputError("data needs a cell, 8 pulses, 5 frames and no negative age")
+        self.sizes, self.clutter_cells = (frames, cells, pulses, history, age), clutter_cells
+
+    def draw(self, split: Split, generator: Generator) -> SceneTasks:
+        frames, cells, pulses, history, age = (pick(generator, options) for options in self.sizes)
+        scene, apart = draw_random_scene(generator, frames, cells, pulses), bool(uniform(generator, 1) < 0.25)
+        # A young model is soon replaced.
+        length = history + (0 if apart else min(age, 3 * history)) + LIFETIME
+        strips = (self.clutter_cells, 1) if apart else (1, self.clutter_cells)
+        truth = draw_random_clutter(generator, *strips, length, pulses, spiky_share=0.35, sea_share=0.2)
+        scored = length - 1 - uniform(generator, LIFETIME).argsort()[:SCORED_FRAMES]
+        return SceneTasks(scene, Tasks(truth.iq, truth.position, history, scored.tolist(), generator, truth), apart)

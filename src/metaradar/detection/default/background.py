@@ -1,0 +1,203 @@
+"""Each cell's history without its targets, and the models made from it."""
+
+import copy
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import max_pool1d, pad
+
+from metaradar.detection.default.censor import Censor, censored, views_of
+from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.filters import adapt_cells
+from metaradar.detection.default.support import SupportModels
+from metaradar.detection.tuning import Tuning
+from metaradar.dsp.doppler import power
+from metaradar.networks.default import DefaultNetwork
+from metaradar.simulation.draws import complex_normal, phasors
+
+LEAST_HISTORY, RANGE_HISTORY = 5, 25
+
+
+def interleaved(cells: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The cells in an order in which each is followed by the one `stride` on, and their positions for the whitener."""
+    cell = torch.arange(cells, device=device)
+    position, order = (cell % stride * 2 * cells + cell // stride).sort()
+    return order, position
+
+
+def is_live(frames: Tensor) -> Tensor:
+    """`[...]` of `[..., pulses]`: false for a dead cell or a lost frame, which are all zero."""
+    return torch.view_as_real(frames).flatten(-2).any(-1)
+
+
+def _without_silence(history: Tensor) -> Tensor:
+    """Repeat a cell's live frames in place of silent ones."""
+    live = is_live(history)
+    if live.all():
+        return history
+    slot = torch.arange(history.shape[1], device=history.device)
+    count = live.sum(1, keepdim=True).clamp(min=1)
+    source = (~live).byte().argsort(dim=1, stable=True).gather(1, (slot - len(slot)) % count)
+    return history.gather(1, source[..., None].expand_as(history))
+
+
+class Background:
+    """Keeps the last `frames` frames of every cell, censored, and a model of each cell.
+
+    Attributes:
+        order, position: The cells as `interleaved` gives them. Only independent cells share their history.
+        modelled: `[cells]`, whether the cell's filters mean anything.
+        frames_used: `[cells]`, how many of its own frames they come from.
+        holding: `[cells]`, whether the censor found a target in its last frames.
+        supported: `[cells]`, whether it keeps the model of a long support.
+        recent: `[cells, dopplers]`, the filters' mean output power in the last frames, without their targets.
+        misfit: `[cells]`, the evidence against its model so far.
+    """
+
+    def __init__(
+        self, network: DefaultNetwork, context: RangeContext, noise: Tensor, frames: int, shared: bool, tuning: Tuning
+    ) -> None:
+        self.network, self.context, self.frames, self.tuning = network, context, frames, tuning
+        self.order, self.position = interleaved(
+            context.cells, context.stride if shared else context.cells, noise.device
+        )
+        self.filters = adapt_cells(network, noise[None], self.position[:1], tuning)[0 * self.order]
+        self.frames_used = torch.zeros_like(self.order)
+        self.modelled = self.frames_used > 0
+        self.blocks: list[Tensor] = []
+        self.live_counts: list[Tensor] = []
+        self.support: SupportModels | None = None
+        self.trusted, self.holding, self.supported = False, self.modelled.clone(), self.modelled.clone()
+        self.recent, self.misfit = torch.ones_like(self.filters.gain), torch.zeros(context.cells, device=noise.device)
+
+    @staticmethod
+    def noise(pulses: int, device: torch.device) -> Tensor:
+        """A history that keeps the filters of a cell finite until it has its own."""
+        return complex_normal(Generator().manual_seed(0), LEAST_HISTORY, pulses).to(device)
+
+    def start_from_range(self, frame: Tensor, censor: Censor | None) -> Tensor | None:
+        """Model each cell of `frame` `[cells, pulses]` with the cells around it in place of its past.
+
+        Returns:
+            That past `[cells, frames, pulses]`, or None if there are too few cells.
+        """
+        live = is_live(frame)
+        if not live.any() or (references := self.context.references(live, RANGE_HISTORY)).shape[1] < LEAST_HISTORY:
+            return None
+        # Its own still echo is clutter, however quiet the others are.
+        turns = phasors(Generator().manual_seed(0), references.shape[1], 1).to(frame.device)
+        past = frame.new_zeros(len(frame), len(turns), frame.shape[1])
+        (cells,), self.modelled = live.nonzero(as_tuple=True), live
+
+        def model(rows: Tensor | slice, source: Tensor) -> None:
+            at = cells[rows]
+            past[at] = source[references[rows].flip(1)] + frame[at].mean(-1)[:, None, None] * turns
+            self.filters[at] = adapt_cells(self.network, past[at], 2 * at, self.tuning)
+
+        model(slice(None), frame)
+        block = frame[:, None]
+        outputs = power(block @ self.filters.bank)
+        (suspects,) = (live & (outputs[:, 0].amax(1) > self.tuning.screen_power)).nonzero(as_tuple=True)
+        if censor is not None and len(suspects):
+            views = views_of(self.filters, block, outputs, live)
+            found, cleaned = censored(censor, self.filters, block, views, suspects, self.context, False, 0)
+            if len(found):
+                model(torch.isin(references, found).any(1), frame.index_put((found,), cleaned[:, 0]))
+        return past
+
+    def start_from_support(self, support: Tensor) -> None:
+        """Model each cell from target-free `[cells or 1, frames, pulses]`."""
+        own = support.expand(self.context.cells, -1, -1)
+        self.trusted, count = True, is_live(own).sum(1)
+        if len(support) > 1:
+            self._model(count >= LEAST_HISTORY, [support])
+        elif count[0] >= LEAST_HISTORY:
+            filters = adapt_cells(self.network, _without_silence(support), self.position[:1], self.tuning)
+            self.filters = filters[0 * self.order]
+        self.frames_used = count * (count >= LEAST_HISTORY)
+        self.modelled = self.frames_used > 0
+        if own.shape[1] > 2 * self.frames:
+            self.support, self.supported = SupportModels(copy.deepcopy(self.filters), own, self.frames), count > 0
+        self._remember(own[:, -self.frames :])
+
+    def learn(self, block: Tensor, censor: Censor | None, seed: int) -> None:
+        """Take in `[cells, frames, pulses]`, and model a fixed number of cells again."""
+        self._remember(block)
+        count = torch.stack(self.live_counts).sum(0)
+        # A young model gains so much from more frames that it does not wait for its turn.
+        young = count >= (LEAST_HISTORY * self.frames_used).clamp(min=LEAST_HISTORY)
+        first = young & (self.frames_used == 0)
+        due = (young | self._most_misfit()) & (count >= LEAST_HISTORY)
+        self.frames_used[due], self.modelled[due], self.misfit[due] = count[due], True, 0
+        # A cell's first model holds its targets. The censor tells them from the cells around.
+        self._model(first, self.blocks)
+        outputs = power(block @ self.filters.bank, overwrite=True)
+        self.recent = outputs.mean(1)
+        if censor is not None:
+            self._censor(censor, outputs, due, seed)
+        due &= ~first | self._within_reach(self.holding)
+        if self.support is not None:
+            (cells,) = due.nonzero(as_tuple=True)
+            cells = cells[self.support.fit(cells, self._history(cells, self.blocks)[:, -self.frames :])]
+            self.supported &= ~due
+            self.filters[cells], due[cells], self.supported[cells] = self.support.filters[cells], False, True
+        self._model(due, self.blocks)
+
+        (changed,) = (due | self.holding).nonzero(as_tuple=True)
+        self.recent[changed] = power(self.blocks[-1][changed] @ self.filters.bank[changed]).mean(1)
+        freedom = self.filters.zones.sum(1) + 1e-3
+        level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
+        self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
+
+    def without_target(self) -> Tensor:
+        """`[cells]`: live, clear of the targets that the censor has just found, and modelled from the recording."""
+        stride = self.context.stride
+        near = max_pool1d(self.holding[None].float(), 2 * stride + 1, 1, stride)[0] > 0
+        return ~near & (self.live_counts[-1] > 0) & ~self.supported
+
+    def _censor(self, censor: Censor, outputs: Tensor, due: Tensor, seed: int) -> None:
+        """Clean the last block where it shows something new or a target stays, and where a model may hold one."""
+        block, live = self.blocks[-1], (self.live_counts[-1] > 0) & (self.frames_used > 0)
+        raised = self.recent.amax(1) > self.tuning.screen_power / 2
+        (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
+        self.holding = self.holding & ~live
+        if len(suspects):
+            views = views_of(self.filters, block, outputs, live)
+            cells, cleaned = censored(censor, self.filters, block, views, suspects, self.context, self.trusted, seed)
+            self.blocks[-1] = block.index_put((cells,), cleaned * is_live(block[cells])[..., None])
+            self.holding[cells] = True
+
+    def _most_misfit(self) -> Tensor:
+        """`[cells]`: whole runs of neighbours. Chance adds to the misfit of every run, so each has its turn."""
+        cells, run = len(self.order), self.tuning.modelled_run
+        runs = pad(self.misfit[self.order], (0, -cells % run), value=torch.nan).view(-1, run).nanmean(1)
+        chosen = runs.topk(min(len(runs), round(1 + self.tuning.modelled_part * len(runs)))).indices
+        rows = torch.zeros_like(runs, dtype=torch.bool).index_fill_(0, chosen, True).repeat_interleave(run)
+        return rows[:cells][self.order.argsort()]
+
+    def _within_reach(self, cells: Tensor) -> Tensor:
+        """`[cells]`: those that may share their history with the marked ones."""
+        reach = self.network.whitener.reach
+        return max_pool1d(cells[None, self.order].float(), 2 * reach + 1, 1, reach)[0, self.order.argsort()] > 0
+
+    def _remember(self, block: Tensor) -> None:
+        self.blocks.append(block)
+        self.live_counts.append(is_live(block).sum(1))
+        while sum(each.shape[1] for each in self.blocks[1:]) >= self.frames:
+            del self.blocks[0], self.live_counts[0]
+
+    @staticmethod
+    def _history(cells: Tensor, blocks: list[Tensor]) -> Tensor:
+        return _without_silence(torch.cat([block[cells] for block in blocks], 1))
+
+    def _model(self, wanted: Tensor, blocks: list[Tensor]) -> None:
+        """Model the `wanted` `[cells]` from their frames in `blocks`, and their neighbours'."""
+        if not wanted.any():
+            return
+        (rows,) = self._within_reach(wanted)[self.order].nonzero(as_tuple=True)
+        history = self._history(self.order[rows], blocks)
+        if not (live := is_live(history[:, 0])).all():
+            rows, history = rows[live], history[live]
+        filters = adapt_cells(self.network, history, self.position[rows], self.tuning)
+        kept = wanted[self.order[rows]]
+        self.filters[self.order[rows[kept]]] = filters if kept.all() else filters[kept]

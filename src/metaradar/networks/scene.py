@@ -1,0 +1,46 @@
+"""The networks that let the whitener and the encoder, which know only clutter, work in scenes full of targets.
+
+Their inputs are plain physical quantities, so they serve any whitener and encoder.
+"""
+
+
+from torch import Tensor, nn
+
+from metaradar.networks.siamese import Tail
+from metaradar.networks.whitener import DopplerStack
+
+CENSOR_INPUTS, MARGINAL_INPUTS = 38, 17
+
+
+class MarginalTail(nn.Module):
+    """The tail of a filter's output, from its cell's model and the cells around, but not from the rest of its frame.
+
+    The first two of its inputs `[..., MARGINAL_INPUTS]` are the model's `level` and `swing`.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(MARGINAL_INPUTS, width), nn.GELU(), nn.Linear(width, width), nn.GELU())
+        self.head = nn.Linear(width, 2)
+        nn.init.zeros_(self.head.weight)
+        nn.init.ones_(self.head.bias)
+
+    def forward(self, inputs: Tensor) -> Tail:
+        tail = Tail.from_head(self.head(self.layers(inputs)))
+        return Tail(tail.level + inputs[..., 0] + 2 * inputs[..., 1], tail.weight)
+
+
+class SceneNetwork(nn.Module):
+    """Holds the censor and the marginal tail.
+
+    The censor takes `[cells, CENSOR_INPUTS, dopplers]` of a few frames. It gives two logits for each cell and Doppler:
+    that a target is there, and that the cell's model has already taken that target for clutter.
+    """
+
+    def __init__(self, width: int = 24) -> None:
+        super().__init__()
+        self.censor = DopplerStack(CENSOR_INPUTS, width, 2, (1, 3, 9))
+        self.marginal = MarginalTail(width)
+
+    def forward(self, inputs: Tensor, _cell: Tensor | None = None) -> Tensor:
+        return self.censor(inputs)[0]  # type: ignore[no-any-return]

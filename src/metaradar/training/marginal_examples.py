@@ -1,0 +1,48 @@
+"""Filter outputs in clutter alone, with the power that the simulator knows them to have."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from metaradar.data.random_clutter import Tasks
+from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.filters import adapt_cells
+from metaradar.detection.default.stream import BLOCK_FRAMES
+from metaradar.detection.default.surroundings import Surroundings
+from metaradar.detection.tuning import Tuning
+from metaradar.dsp.doppler import power
+from metaradar.networks.cell_model import hard_zone, innovation
+from metaradar.networks.default import DefaultNetwork
+
+DOPPLERS = 4
+
+
+@dataclass
+class MarginalExamples:
+    """`inputs` `[rows, features]`; the filter's true mean `power` and the clutter's `style`, `[rows]`."""
+
+    inputs: Tensor
+    power: Tensor
+    style: Tensor
+
+
+@torch.no_grad()
+def marginal_examples(network: DefaultNetwork, tasks: Tasks, apart: bool) -> MarginalExamples:
+    """Some Dopplers of each scored frame. Cells that are `apart` have no range context."""
+    assert tasks.truth is not None
+    tuning, cells, iq = Tuning(), len(tasks.iq), tasks.iq
+    filters = adapt_cells(network, iq[:, : tasks.history], tasks.position, tuning)
+    context = RangeContext(cells, 1, 4 * cells if apart else tuning.context_cells)
+    cell, outputs, found = torch.arange(cells, device=iq.device), iq @ filters.bank, []
+    for frame in tasks.scored:
+        index = (1 + 3 * hard_zone(filters.gain)).nan_to_num(1).multinomial(DOPPLERS, generator=tasks.generator)
+        now, carry, mean = innovation(outputs[:, frame], outputs[:, frame - 1], filters.carry)
+        reviewed = frame - frame % BLOCK_FRAMES
+        recent = power(outputs[:, reviewed - BLOCK_FRAMES : reviewed]).mean(1)
+        surroundings = Surroundings(filters, context, now[:, None], recent, BLOCK_FRAMES)
+        inputs = surroundings(cell, 0 * cell, index / now.shape[1])[0]
+        chosen = filters.bank.mT[cell[:, None], index].conj()
+        true_power = tasks.truth.output_power(frame, chosen, carry.gather(1, index)) / mean.gather(1, index)
+        found.append((inputs.flatten(0, 1), true_power.flatten(), tasks.truth.style.repeat_interleave(DOPPLERS)))
+    return MarginalExamples(*map(torch.cat, zip(*found, strict=True)))

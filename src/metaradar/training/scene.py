@@ -1,0 +1,93 @@
+"""The second stage of the default detector's training: the censor and the marginal tail."""
+
+import math
+from collections import defaultdict, deque
+
+import torch
+from torch import Generator, Tensor
+
+from metaradar.data.random_scenes import SceneTasks
+from metaradar.detection.weights import load_network
+from metaradar.errors import InputError
+from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.scene import SceneNetwork
+from metaradar.training import objective
+from metaradar.training.censor_examples import Examples, censor_examples
+from metaradar.training.detector import DetectorModule
+from metaradar.training.marginal_examples import MarginalExamples, marginal_examples
+
+KEPT_ROWS, KEPT_SCENES = 24, 3000
+
+
+class SceneModule(DetectorModule):
+    """Trains a detector's `SceneNetwork` on whole scenes, behind its whitener and encoder, which stay as they are.
+
+    A scene costs far more to run through than to learn from, so each step also replays rows of earlier scenes. A
+    checkpoint does not hold those: a resumed run gathers them anew.
+
+    Args:
+        start_from: `default` or a run directory.
+        afresh: Start the scene network from random weights.
+        replayed: Earlier scenes in each step.
+        ceiling: Cap on one frame's false-alarm price.
+    """
+
+    def __init__(
+        self,
+        start_from: str = "default",
+        afresh: bool = False,
+        learning_rate: float = 3e-3,
+        replayed: int = 32,
+        ceiling: float = 1000.0,
+        calibration_trials: int = 400_000,
+    ) -> None:
+        network = load_network(start_from)[0]
+        if not isinstance(network, DefaultNetwork) or not min(replayed, ceiling) > 0:
+            raise InputError("model.start_from must be a default detector, and the counts and ceiling positive")
+        super().__init__(network.train(), learning_rate, calibration_trials)
+        if afresh:
+            network.scene = SceneNetwork()
+        network.requires_grad_(False).scene.requires_grad_(True)
+        self.replayed, self.ceiling = replayed, ceiling
+        self.earlier: deque[tuple[Examples, MarginalExamples]] = deque(maxlen=KEPT_SCENES)
+
+    def training_step(self, batch: SceneTasks, _: int) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):
+            generator = batch.clutter.generator
+            examples = censor_examples(self.network, batch.scene, first_frame=self.global_step % 2 == 0)
+            clutter = marginal_examples(self.network, batch.clutter, batch.apart)
+            self.earlier.append((self._hardest(examples, generator), clutter))
+            chosen = torch.randint(len(self.earlier), (2 * self.replayed,), generator=generator, device=self.device)
+            scenes, stretches = zip(*(self.earlier[index] for index in chosen.tolist()), strict=True)
+            by_length = defaultdict(list)
+            for scene in scenes[: self.replayed]:
+                by_length[scene.inputs.shape[2]].append(scene)
+            censor = torch.cat([Examples.joined(parts).losses(self.network.scene) for parts in by_length.values()])
+            terms = {"censor": censor.mean(), "marginal_db": self._marginal_db(list(stretches), generator)}
+        terms["loss"] = 20 * terms["censor"] + terms["marginal_db"] / 20
+        self.log_dict({f"train/{name}": value.detach() for name, value in terms.items()})
+        return terms["loss"]
+
+    def validation_step(self, batch: SceneTasks, _: int) -> None:
+        with torch.autocast(self.device.type, enabled=False):
+            censor = censor_examples(self.network, batch.scene).losses(self.network.scene).mean()
+            clutter = marginal_examples(self.network, batch.clutter, batch.apart)
+            marginal_db = self._marginal_db([clutter], batch.clutter.generator)
+        self.log_dict({"val/censor": censor, "val/marginal_db": marginal_db})
+        self.log("val/score", -censor)
+
+    @torch.no_grad()
+    def _hardest(self, examples: Examples, generator: Generator) -> Examples:
+        """Some rows, drawn by their loss and weighted so that the mean stays the scene's."""
+        chance = examples.losses(self.network.scene) + 1e-6
+        chance = (chance / chance.mean() + 0.5) / 1.5
+        rows = chance.multinomial(KEPT_ROWS, replacement=True, generator=generator)
+        kept = examples[rows]
+        return Examples(kept.inputs.half(), kept.answers, kept.weights / chance[rows, None, None])
+
+    def _marginal_db(self, parts: list[MarginalExamples], generator: Generator) -> Tensor:
+        """The marginal test's threshold over that of known Gaussian clutter, with the price of its false alarms."""
+        inputs, true_power, style = map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True))
+        evidence = objective.draw_evidence(style, 1, generator, levels=2)[..., 0] + 2
+        loss = objective.log_threshold_loss(self.network.scene.marginal(inputs), true_power, evidence, self.ceiling)
+        return (loss - evidence.log()).mean() * (10 / math.log(10))
