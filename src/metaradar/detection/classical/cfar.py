@@ -24,6 +24,9 @@ AVERAGES = ("ca", "go", "so", "os")
 class Cfar(ReferenceDetector):
     """Constant false-alarm rate detection in each Doppler filter.
 
+    The ratio `r` is a filter's output power over its level in K references. At one Doppler the mean gives
+    `Pfa = (1 + r / K)^-K`, and the m-th smallest value gives `Pfa = prod(1 / (1 + r / (K - i)) for i < m)`.
+
     Args:
         average: `ca` (mean), `go` or `so` (greater or smaller of the two halves' means), or `os` (upper quartile).
         canceller: Order of the pulse canceller in front of the filters.
@@ -62,7 +65,10 @@ class Cfar(ReferenceDetector):
             shifts = steering(-self.dopplers(pulses)[::pulses], length)
             self._windows[pulses] = (shifts * taper(self.window, length).to(self.device)).to(torch.complex64)
         frames = frames.diff(self.canceller) if self.canceller else frames
-        spectra = torch.fft.fft(frames[..., None, :] * self._windows[pulses], pulses)
+        # Copying first, and then multiplying in long runs, takes half the time of one broadcast product.
+        windows = self._windows[pulses].expand(frames.shape[-2], -1, -1).contiguous()
+        copies = frames[..., None, :].expand(*frames.shape[:-1], *windows.shape[1:])
+        spectra = torch.fft.fft(copies.clone(memory_format=torch.contiguous_format).mul_(windows), pulses)
         return power(spectra.flatten(-2) if self.doppler is None else spectra[..., 0], overwrite=True)
 
     def fit(self, reference: Tensor) -> Tensor:
@@ -72,7 +78,7 @@ class Cfar(ReferenceDetector):
         return self.spectra(frames).div_(fitted)
 
     def indexed_peaks(self, samples: Tensor, index: Tensor) -> Peaks:
-        spectra = self.spectra(samples.transpose(0, 1).contiguous())
+        spectra = self.spectra(samples.transpose(0, 1))
         rows, count, summed = spectra.flatten(1), index.shape[1], self.average == "ca"
         level = embedding_bag(index, rows, mode="sum") if summed else self._level(rows[index])
         ratio, doppler = largest(spectra[-len(index) :].div_(level.view(-1, *spectra.shape[1:])))

@@ -45,8 +45,11 @@ def reference_cells(cells: int, count: int, guard: int, device: torch.device) ->
 
 
 def _in_pieces(peaks: Callable[[Tensor], Peaks], frames: Tensor, step: int) -> Peaks:
-    parts = [peaks(piece) for piece in frames.split(step)]
-    ratio, index = parts[0] if len(parts) == 1 else (torch.cat(each) for each in zip(*parts, strict=True))
+    ratio = torch.empty(frames.shape[:2], device=frames.device)
+    index = torch.empty_like(ratio, dtype=torch.long)
+    for first in range(0, len(frames), step):
+        at = slice(first, first + step)
+        ratio[at], index[at] = peaks(frames[at])
     return ratio, index
 
 
