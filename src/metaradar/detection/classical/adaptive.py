@@ -22,7 +22,7 @@ from metaradar.dsp.spectra import doppler_response, smoothed
 from metaradar.errors import InputError
 
 MAX_PULSES = 512
-# The inverse covariance, each Doppler's output power for a unit target, and the number of references.
+# The inverse covariance, each Doppler's mean output power, and the number of references.
 Fitted = tuple[Tensor, Tensor, int]
 
 
@@ -73,7 +73,12 @@ class MatchedFilter(ReferenceDetector):
 
 
 class Glrt(MatchedFilter):
-    """Kelly's generalised likelihood ratio test. The ratio is `eta / (1 - eta)` for Kelly's statistic `eta`."""
+    """Kelly's generalised likelihood ratio test (E. J. Kelly, "An adaptive detection algorithm", 1986).
+
+    For a frame `x` of N pulses, a steering vector `s`, and the sum `S` of K references' outer products,
+    `eta = |s^H S^-1 x|^2 / (s^H S^-1 s (1 + x^H S^-1 x))`. The ratio is `r = eta / (1 - eta)`, and at one Doppler
+    `Pfa = (1 + r)^-(K - N + 1)` in any Gaussian clutter.
+    """
 
     def inverse_covariance(self, reference: Tensor) -> Tensor:
         return inverse(sample_covariance(reference))
@@ -89,7 +94,12 @@ class Glrt(MatchedFilter):
 
 
 class Anmf(MatchedFilter):
-    """The adaptive normalised matched filter with Tyler's estimator, which no texture affects."""
+    """The adaptive normalised matched filter with Tyler's estimator, which no texture affects.
+
+    `eta = |s^H R^-1 x|^2 / (s^H R^-1 s x^H R^-1 x)`, and the ratio is `eta / (1 - eta)`. For K references of N pulses,
+    `R` solves `R = (N / K) sum(x_k x_k^H / (x_k^H R^-1 x_k))` (D. E. Tyler, "A distribution-free M-estimator of
+    multivariate scatter", 1987).
+    """
 
     def inverse_covariance(self, reference: Tensor) -> Tensor:
         return inverse(tyler_covariance(reference))
@@ -100,7 +110,8 @@ class Anmf(MatchedFilter):
     def evidence(self, ratio: np.ndarray, count: int, pulses: int) -> np.ndarray:
         # Tyler's estimate behaves like a sample covariance of slightly fewer samples. Given the beta-distributed
         # loss factor, the ratio is then Lomax; the integral over the loss factor is a sum over its quantiles.
-        spare = count * pulses / (pulses + 1) - pulses + 1
+        # That law is for many references. With few, counted false alarms show the shortfall to be up to one less.
+        spare = count * pulses / (pulses + 1) - pulses + 1 + self.fitted_share(count, pulses) ** 2
         below = special.expit(np.linspace(-30, 30, 601))
         shortfall = special.betaincinv(pulses - 1, spare + 1, below)
         chance = special.logsumexp(
@@ -112,11 +123,13 @@ class Anmf(MatchedFilter):
 class AutoregressiveFilter(MatchedFilter):
     """A matched filter behind an autoregressive whitener that is fitted to the cell's earlier frames.
 
-    Its threshold is approximate: it treats each Doppler's power as measured once in each reference frame.
+    The ratio is `|s^H R^-1 x|^2` over its mean in the K references, so `Pfa = (1 + r / K)^-K` at one Doppler even
+    where the model's order is too low for the clutter.
 
     Args:
         order: At most half the pulses are used.
-        normalise: Divide by the rest of the frame's whitened energy, which suits spiky clutter.
+        normalise: Divide by the rest of the frame's whitened energy, which suits spiky clutter. The model
+            then gives each Doppler's mean, and the threshold is only approximate.
     """
 
     def __init__(self, order: int = 10, normalise: bool = False, source: str = "time", **options: Any) -> None:
@@ -133,9 +146,19 @@ class AutoregressiveFilter(MatchedFilter):
         # Every run of pulses in every reference serves the same few coefficients.
         return 0.0
 
+    def fit(self, reference: Tensor) -> Fitted:
+        if self.normalise:
+            return super().fit(reference)
+        covariance = sample_covariance(reference)
+        inverse = self._inverse(covariance)
+        return inverse, *self._with_gain(inverse @ covariance @ inverse, reference.shape[-2])[1:]
+
     def inverse_covariance(self, reference: Tensor) -> Tensor:
-        pulses = reference.shape[-1]
-        whitening = whitening_matrix(smoothed(sample_covariance(reference), min(self.order, pulses // 2) + 1), pulses)
+        return self._inverse(sample_covariance(reference))
+
+    def _inverse(self, covariance: Tensor) -> Tensor:
+        pulses = covariance.shape[-1]
+        whitening = whitening_matrix(smoothed(covariance, min(self.order, pulses // 2) + 1), pulses)
         return whitening.mH @ whitening
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import Detector
-from metaradar.detection.thresholds import Curve, searched_statistic
+from metaradar.detection.classical.searched import searched_statistic
+from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import doppler_grid
 from metaradar.dsp.peaks import Peaks, largest
 from metaradar.errors import InputError
@@ -115,6 +116,7 @@ class RatioTest(Detector):
                 lambda ratio: self.evidence(ratio * (fewer / higher), count, pulses) / fewer,
                 len(self.dopplers(pulses)),
                 self.overlap(pulses),
+                count * (1 - share) / fewer if share else math.inf,
             )
         return self._curves[count, pulses, excess](ratio.nan_to_num(0, posinf=0).clamp_(min=1e-30).log_())
 
