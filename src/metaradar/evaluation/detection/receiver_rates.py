@@ -1,0 +1,98 @@
+"""Measured against asked false-alarm rate in whole recordings, as real receivers deliver them."""
+
+import zlib
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from tqdm import tqdm
+
+from metaradar.detection.base import Detector
+from metaradar.dsp.silence import live_cells
+from metaradar.errors import InputError, settings_of
+from metaradar.evaluation.benchmark import Benchmark
+from metaradar.evaluation.detection.counting import rate_interval
+from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup
+from metaradar.evaluation.section import Context, Section
+from metaradar.simulation.faults import Faults
+from metaradar.simulation.radar import Radar
+from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.scene import Scene
+
+
+def build_receiver(faults: Mapping[str, Any] | None = None, **response: Any) -> Receiver:
+    return Receiver(**response, faults=Faults(**(faults or {})))
+
+
+class ReceiverRates(Benchmark):
+    """Counts the false alarms that `detect` gives, among the live cells that it judges.
+
+    Args:
+        receivers: Fields of `Receiver` by name, with those of `Faults` under `faults`.
+        sets: Recordings of `frames` by `cells` by `pulses` for each receiver. Every detector sees the same ones.
+        name: Starts the names of its table and metrics.
+    """
+
+    def __init__(
+        self,
+        detectors: Lineup,
+        receivers: Mapping[str, Mapping[str, Any] | None],
+        clutter: str = "III",
+        pfa: float = 1e-3,
+        sets: int = 8,
+        frames: int = 200,
+        cells: int = 256,
+        pulses: int = 16,
+        name: str = "receivers",
+        title: str = "False-alarm rate behind real receivers",
+    ) -> None:
+        if not 0 < pfa < 1 or sets < 1:
+            raise InputError(f"pfa must be above 0 and below 1, and sets 1 or more; got {pfa} and {sets}")
+        check_lineup(detectors)
+        with settings_of("a benchmark's receiver"):
+            self.scenes = {
+                str(label): Scene([clutter], (), frames, cells, Radar(pulses), build_receiver(**own))
+                for label, own in receivers.items()
+                if own is not None
+            }
+        if not self.scenes:
+            raise InputError("this benchmark needs at least one receiver")
+        self.detectors, self.pfa, self.sets, self.name, self.title = detectors, pfa, sets, name, title
+
+    def run(self, context: Context) -> Section:
+        detectors = build_detectors(self.detectors, self.pfa, context, variants=False)
+        share = list(product(self.scenes, range(self.sets)))[context.rank :: context.world_size]
+        progress = tqdm(share, self.name, leave=False, delay=2, disable=True if context.rank else None)
+        own = [row for label, number in progress for row in self._count(detectors, label, number, context)]
+        counts = pd.DataFrame([row for rows in context.gather(own) for row in rows]).groupby(["receiver", "detector"])
+        rows = []
+        for label, name in product(self.scenes, detectors):
+            group = counts.get_group((label, name))
+            trials = int(group.trials.sum())
+            rates = rate_interval(group.alarms.to_numpy(), trials / len(group)) if trials else (np.nan,) * 3
+            ratios = dict(zip(("ratio", "ratio_low", "ratio_high"), np.divide(rates, self.pfa), strict=True))
+            rows.append({"receiver": label, "detector": name, "asked_pfa": self.pfa, **ratios, "trials": trials})
+        table = pd.DataFrame(rows)
+        ends = table.groupby("detector", sort=False).ratio.agg(["min", "max"]).dropna()
+        return Section(
+            self.title,
+            "False alarms per live range cell and frame, over the rate asked, in target-free recordings. "
+            "Intervals are 95%, taken over the recordings.",
+            metrics={f"{self.name}/{name}/{end}_ratio": row[end] for name, row in ends.iterrows() for end in ends},
+            tables={self.name: table},
+            headline=self.name,
+        )
+
+    def _count(self, detectors: Mapping[str, Detector], label: str, number: int, context: Context) -> list[dict]:
+        key = (zlib.crc32(label.encode()), number)
+        seed = int(np.random.SeedSequence(context.seed, spawn_key=key).generate_state(1, np.uint64)[0])
+        iq = self.scenes[label].draw(torch.Generator(context.device).manual_seed(seed))
+        live, rows = live_cells(iq), []
+        for name, detector in detectors.items():
+            result = detector.detect(iq)
+            alarms, trials = int(result.detected.sum()), int((result.statistic.isfinite() & live).sum())
+            rows.append({"receiver": label, "detector": name, "alarms": alarms, "trials": trials})
+        return rows
