@@ -131,7 +131,7 @@ def test_range_sidelobes_are_no_targets_even_round_the_ends(response, place, db)
 def test_an_extended_target_is_one_row_at_its_centroid(response, length, spread, db, pulses):
     scene = Scene(response, pulses).echo(30, 0.2, db, length, spread)
     rows = scene.targets()
-    assert rows["frame"].nunique() == FRAMES and len(rows) <= 1.125 * FRAMES
+    assert rows["frame"].nunique() == FRAMES and len(rows) <= (1.05 if spread else 1.125) * FRAMES
     error = (rows["position"] - scene.path(30)[rows["frame"]]) / scene.oversampling
     assert abs(error.mean()) < 0.5 and abs(error).median() < 0.15 * length
     assert (rows["last_cell"] - rows["first_cell"]).median() >= (length - 1) * scene.oversampling
@@ -149,6 +149,29 @@ def test_a_convoy_stays_apart(response, apart, weaker_db):
 @pytest.mark.parametrize("response", [BOXCAR, HANN])
 def test_two_dopplers_in_one_cell_are_two_rows(response, bins, stronger_db):
     assert Scene(response).echo(30, 0.1, 12 + stronger_db).echo(30, 0.1 + bins / 32, 12).share_with(2) >= 0.9
+
+
+def test_two_spread_targets_in_one_cell_are_two_rows():
+    scene = Scene(HANN, 128).echo(30, 0.08, 25, 4, 0.012).echo(30, -0.08, 25, 4, 0.012)
+    assert scene.share_with(2) >= 0.9
+
+
+def test_a_raised_floor_does_not_join_dopplers_further_apart_than_the_widest_spread():
+    """A detector may have mended the pulse of interference that is still in the samples."""
+    iq = torch.zeros(1, 20, 32, dtype=torch.complex64)
+    iq[0, 5], iq[0, :, 16] = 2 * torch.cos(0.4 * torch.pi * torch.arange(32)), 8
+    frame, cell, strong = torch.tensor([[0, 0], [5, 5], [1000, 1000]])
+    lines = Lines(frame, cell, torch.tensor([-0.2, 0.2]), strong, strong)
+    tunings = Tuning(), Tuning(widest_spread=0.5)
+    assert [len(target_list.TargetList(lines, iq, 0, 1, each).table()) for each in tunings] == [2, 1]
+
+
+def test_of_like_peaks_the_clearest_stands_for_the_target_and_of_unlike_ones_the_greatest():
+    iq = torch.zeros(2, 20, 16, dtype=torch.complex64)
+    iq[:, 5:9] = torch.tensor([[10, 7, 5, 9], [10, 7, 2, 3]])[..., None] * 1j ** torch.arange(16)
+    frame, cell = iq[..., 0].nonzero().T
+    lines = Lines(frame, cell, torch.full((8,), 0.25), cell.float(), torch.full((8,), 1e4))
+    assert target_list.TargetList(lines, iq, 0, 1, Tuning()).table()["cell"].tolist() == [8, 5]
 
 
 @pytest.mark.parametrize("response", [BOXCAR, HANN])
@@ -177,7 +200,6 @@ def test_a_weak_target_stands_out_of_low_sidelobes_at_the_same_doppler():
         ({"longest_gap": 0}, Scene(BOXCAR).echo(30, 0.2, 20, 10), 1),
         ({"longest_gap": 100}, Scene(HANN).echo(20, 0.2, 15, 4).echo(40, 0.2, 15, 4), 2),
         ({"widest_spread": 0}, Scene(HANN, 64).echo(30, 0.2, 20, 4, 0.04), 1),
-        ({"widest_spread": 0.5}, Scene(HANN, 64).echo(30, -0.2, 25, 4, 0.02).echo(30, 0.2, 25, 4, 0.02), 2),
     ],
 )
 def test_each_tuned_value_is_needed(setting, scene, count):

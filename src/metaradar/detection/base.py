@@ -50,7 +50,7 @@ class Detections:
 
         Columns:
             frame: Counted from the start of the stream.
-            cell, doppler, statistic: Of the target's greatest echo.
+            cell, doppler, statistic: At the peak of the target's echo; of several like peaks, the clearest.
             position: In fractional cells; the centroid of an extended target.
             snr_db: Of that echo, at the Doppler filter's output.
             first_cell, last_cell: The hits that were merged, range sidelobes included.

@@ -15,6 +15,8 @@ from metaradar.detection.tuning import Tuning
 
 # Of a peak's amplitude. Measuring a sidelobe that can be no greater than this would only cost time.
 _NEGLIGIBLE = 0.05
+# About the least that a detection has. Beside another target a detector may report less.
+_LEAST_SNR = 10.0
 # Keeps weights from summing to 0 in silence.
 _TINY = 1e-300
 
@@ -24,12 +26,14 @@ class Merged(NamedTuple):
 
     Attributes:
         target: A label that the lines of one target share.
-        amplitude: Of its echo; 0 for a sidelobe.
+        amplitude: Of its echo.
+        leading: Whether it is a peak that comes within `peak_edge_db` of its target's greatest.
         position: Its target's, in fractional cells.
     """
 
     target: np.ndarray
     amplitude: np.ndarray
+    leading: np.ndarray
     position: np.ndarray
 
 
@@ -57,7 +61,7 @@ class Merger:
         self.echoes, self.stride, self.tuning = echoes, stride, tuning
         self.edge = 10 ** (-tuning.peak_edge_db / 20)
         self.amplitude = echoes.amplitude(frame, cell, doppler)
-        self.noise = self.amplitude / np.sqrt(np.fmax(snr, 1))
+        self.noise = self.amplitude / np.sqrt(np.fmax(snr, _LEAST_SNR))
 
     def merge(self) -> Merged:
         peaks, peak_of = np.unique(self._climb(), return_inverse=True)
@@ -85,7 +89,9 @@ class Merger:
         centre = np.bincount(label, weight * self.cell) / np.bincount(label, weight)
         lone = ~sidelobe & is_point & (np.bincount(target, ~sidelobe)[target] == 1)
         centre[target[lone]] = position[lone]
-        return Merged(label, amplitude, centre[label])
+        leading = np.zeros(len(label), bool)
+        leading[peaks] = amplitude[peaks] >= self.edge * amplitude[greatest(amplitude, label)][target]
+        return Merged(label, self.amplitude, leading, centre[label])
 
     def _climb(self) -> np.ndarray:
         """The peak that each line reaches by steps to its strongest neighbour."""
@@ -141,14 +147,24 @@ class Merger:
         pairs = order[np.stack(self._near(self.frame[peaks][order], first[order], first[order], furthest[order]))]
         apart = abs(wrapped(np.subtract(*self.doppler[peaks[pairs]])))
         linked = (pairs[0] != pairs[1]) & (apart <= self.tuning.widest_spread)
-        wide = linked & (apart * self.echoes.pulses > LINE_BINS)
+        extended, paired = ~is_point, np.unique(pairs[:, linked])
+        extended[paired] |= ~self._coherent(peaks[paired])
+        # An extended target's speckle has nulls, so there only a gap that is wider than a line parts two Dopplers.
+        wide = linked & (apart * self.echoes.pulses > LINE_BINS * (1 + extended[pairs].any(0)))
         linked[wide] = self._filled(peaks[pairs[:, wide]])
         pairs = pairs[:, linked]
         # Speckle makes some peaks of an extended target look like points with a cell between them, but seldom all.
-        extended = ~is_point
         extended[pairs[:, abs(np.subtract(*position[pairs])) < self.stride + 1.5]] = True
         cluster = connected(len(peaks), *pairs)
         return pairs[:, np.isin(cluster[pairs[0]], cluster[extended])]
+
+    def _coherent(self, peaks: np.ndarray) -> np.ndarray:
+        """Whether each peak's range profile is the same at the Dopplers beside it, as a point's is however it moves."""
+        cells = self.echoes.around(self.cell[peaks])[:, abs(self.echoes.offsets) <= self.stride]
+        dopplers = self.doppler[peaks] + np.array([[-1], [0], [1]]) / self.echoes.pulses
+        profiles = np.stack([self.echoes.filtered(self.frame[peaks], cells, each) for each in dopplers], 1)
+        first, second, _ = np.linalg.svd(profiles.astype(complex), compute_uv=False).T
+        return second <= self.edge**2 * first + self.tuning.sidelobe_margin * self.noise[peaks]
 
     def _filled(self, pairs: np.ndarray) -> np.ndarray:
         """Whether the spectrum between two lines `[2, pairs]` holds more than noise and their own sidelobes."""
@@ -168,7 +184,10 @@ class Merger:
         least = np.maximum(self.edge**2 * self.amplitude[weaker], self.tuning.sidelobe_margin * self.noise[weaker])
         # An echo between them with twice their power would be a line, had the detector not taken it for clutter.
         is_clutter = (spectra * between).max(1) ** 2 > 2 * amplitude.max(0) ** 2
-        return (level > least) & ~is_clutter
+        # Two targets that are both spread fill most of the gap, but leave a hole as wide as a line.
+        empty = between & gap & (spectra - hann_sidelobes <= least[:, None])
+        has_hole = np.all([np.roll(empty, step, 1) for step in range(4 * LINE_BINS)], 0).any(1)
+        return (level > least) & ~is_clutter & ~has_hole
 
     def _near(
         self, frame: np.ndarray, cell: np.ndarray, lowest: np.ndarray, highest: np.ndarray

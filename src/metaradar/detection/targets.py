@@ -46,7 +46,9 @@ class TargetList:
     def __init__(self, lines: Lines, block: Tensor, first_frame: int, stride: int, tuning: Tuning) -> None:
         self._first_frame, self._stride, self._tuning = first_frame, stride, tuning
         frame, cell = (each.long().cpu().numpy() for each in (lines.frame, lines.cell))
-        doppler, statistic = (each.float().cpu().numpy() for each in (wrap(lines.doppler), lines.statistic))
+        doppler, statistic = (
+            each.float().cpu().numpy() for each in (wrap(lines.doppler.nan_to_num()), lines.statistic)
+        )
         order = np.lexsort((doppler, cell, frame))
         self._lines = frame[order], cell[order], doppler[order], statistic[order]
         self._snr = None if lines.snr is None else lines.snr.cpu().numpy().astype(float)[order]
@@ -71,8 +73,11 @@ class TargetList:
             snr = power / echoes.noise(frame, cell).clip(min=1e-100)
         else:
             snr = self._snr[piece]
-        target, amplitude, position = Merger(frame, cell, doppler, snr, echoes, self._stride, self._tuning).merge()
-        best = np.sort(greatest(amplitude, target))
+        merger = Merger(frame, cell, doppler, snr, echoes, self._stride, self._tuning)
+        target, amplitude, leading, position = merger.merge()
+        # Speckle decides which of several like peaks is the greatest, so the one that is clearest stands for them.
+        order = np.argsort(-amplitude, kind="stable")
+        best = np.sort(order[greatest(np.where(leading, statistic, -np.inf)[order], target[order])])
         first_cell, last_cell = extents(cell, target)
         return {
             "frame": frame[best] + self._first_frame,

@@ -81,7 +81,7 @@ def _clean(white: Tensor, whitening: Tensor, least: Tensor, doppler: Tensor, fou
 
         new = (choice == slot).nonzero()[:, 0]
         at, tone = (row[new], slot[new]), (new, slot[new], 0)
-        doppler[at], found[at] = peak_doppler[new], best[new]
+        doppler[at], found[at] = peak_doppler[new], best[new].float()
         amplitude = outputs[tone] / beyond[tone].norm(dim=-1).clamp(min=1e-30)
         first_output[row[new]] -= amplitude * (first_filter[row[new]] * echoes[tone]).sum(-1)
         grown[each, choice] += 1
