@@ -40,10 +40,10 @@ class Motion:
 # fmt: off
 #                     rate  acceleration  doppler_step  range_glint  doppler_glint  lasts  detected
 STEADY_POINT = Motion(0.2,  0.005,        0.002,        0.05,        0.0,           500,   0.5)
-EXTENDED =     Motion(0.5,  0.05,         0.01,         0.7,         0.04,          50,    0.7)
+EXTENDED =     Motion(0.5,  0.05,         0.01,         1.0,         0.06,          20,    0.7)
 # Sampled so slowly that it crosses several cells in a frame, and its Doppler says nothing.
-ERRATIC =      Motion(1.5,  0.2,          0.05,         0.7,         0.25,          50,    0.95)
-TURNING =      Motion(1.5,  1.0,          0.25,         0.7,         0.04,          2,     0.95)
+ERRATIC =      Motion(1.5,  0.2,          0.05,         1.0,         0.25,          50,    0.95)
+TURNING =      Motion(1.5,  1.0,          0.4,          1.0,         0.04,          2,     0.95)
 # fmt: on
 
 

@@ -130,7 +130,8 @@ class Tracker:
         unclaimed = np.ones(len(seen.value), bool)
         unclaimed[detection[is_confirmed & ((states.weight[track] * gated).sum(1) > 0.5)]] = False
         gain = (score - miss_score[track]) * (gated.any(1) & (is_confirmed | unclaimed[detection]))
-        chosen = assign(track, detection, gain)
+        # A confirmed track chooses first: otherwise one begun on a limb would take the body over when it turns.
+        chosen = assign(track, detection, gain + self._confirmation * (is_confirmed & (gain > 0)))
         unclaimed[detection[chosen]] = False
         return track[chosen], detection[chosen], score[chosen], unclaimed
 
