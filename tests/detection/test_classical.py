@@ -6,15 +6,19 @@ import torch
 from pyriemann.geometry.covariance import covariance_mest
 from scipy import integrate, stats
 
-from metaradar import load_detector
+from metaradar import InputError, load_detector
+from metaradar.detection.catalogue import CLASSICAL
 from metaradar.detection.classical.sources import reference_cells
 from metaradar.detection.ifcmd.hard_zone import hard_channels
 from metaradar.dsp.covariance import sliding_inverse, tyler_covariance
+from metaradar.dsp.doppler import steering
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms
+from metaradar.evaluation.detection.receiver_rates import ReceiverRates
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import named_clutter
 from metaradar.simulation.radar import Radar
+from metaradar.simulation.receiver import Receiver
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.texture import Texture
 
@@ -126,3 +130,81 @@ def test_the_canceller_is_blind_at_zero_doppler():
 def test_the_hard_zone_covers_the_lobe_and_not_the_noise():
     hard = hard_channels(scene("II", 200, 1, Radar())[:, 0])
     assert hard[5:10].all() and not hard[13:].any()
+
+
+@pytest.mark.parametrize(("name", "pulses"), [("glrt", 8), ("anmf", 8), ("clutter_map", 16), ("ar_filter", 64)])
+def test_the_thresholds_that_are_approximate_hold_in_clutter(name, pulses):
+    case = Case("", named_clutter("IV"), Radar(pulses=pulses), most_tests=100)
+    pfa = count_false_alarms({"": load_detector(name, pfa=3e-3)}, case, 1e5, Context(), 1000)[""].pfa()[0]
+    assert 0.5 < pfa / 3e-3 < 1.35
+
+
+@pytest.mark.parametrize(
+    "receiver",
+    [
+        {"window": "hann"},
+        {"window": "hamming", "oversampling": 3},
+        {"faults": {"dead_cells": [10, 49], "lost_frames": 0.2, "lost_pulses": 0.03}},
+    ],
+)
+def test_every_detector_holds_its_pfa_behind_a_real_receiver(receiver):
+    lineup = {name: {"name": name} for name in CLASSICAL}
+    rates = ReceiverRates(lineup, {"": receiver}, "noise", pfa=3e-2, sets=1, frames=70, cells=160, pulses=8)
+    assert rates.run(Context()).tables["receivers"].ratio.between(0.6, 1.5).all()
+
+
+def faulty(frames=90, cells=48):
+    iq = Scene(["III"], (), frames, cells, SMALL, Receiver("hann")).draw(torch.Generator().manual_seed(0))
+    iq[:2], iq[12:15], iq[:20, 3], iq[::7, 30], iq[40:, 8:44], iq[33, :, 4] = 0, 0, 0, 0, 0, 0
+    return iq
+
+
+@pytest.mark.parametrize("name", ["ca_cfar", "glrt", "doppler_map"])
+def test_blocks_do_not_matter_while_cells_die_and_wake(name):
+    iq, detector = faulty(), load_detector(name, pfa=3e-2)
+    whole, stream = detector.detect(iq), detector.stream()
+    blocks = [stream.push(block) for block in iq.tensor_split([1, 1, 4, 13, 14, 39, 41, 60, 80])]
+    assert torch.allclose(torch.cat([each.statistic for each in blocks]), whole.statistic, 1e-3, 1e-2, equal_nan=True)
+    assert sum(len(each.targets) for each in blocks) == len(whole.targets)
+    # Too few cells are left for range references, so earlier frames have taken over.
+    assert stream.stride == 2 and whole.statistic[80:].isfinite().all()
+
+
+@pytest.mark.parametrize(("name", "axis"), [("ca_cfar", 1), ("glrt", 1), ("doppler_map", 0), ("ar_filter", 0)])
+def test_silent_references_are_as_if_they_were_not_there(name, axis):
+    iq, detector = scene("III", 60, 50), load_detector(name)
+    kept = torch.tensor([*range(1, 10), 11, *range(20, iq.shape[axis])])
+    silenced = torch.zeros_like(iq).index_copy(axis, kept, iq.index_select(axis, kept))
+    found, expected = detector.detect(silenced).statistic, detector.detect(iq.index_select(axis, kept)).statistic
+    assert torch.allclose(found.index_select(axis, kept), expected, 1e-3, 1e-2, equal_nan=True)
+
+
+def test_a_support_counts_only_its_live_frames():
+    (support, iq), detector = scene("III", 50, 3).split([40, 10]), load_detector("glrt")
+    silenced = support.clone()
+    silenced[:15, 1], silenced[5:, 2] = 0, 0
+    found = detector.detect(iq, silenced).statistic
+    assert torch.allclose(found[:, 0], detector.detect(iq, support).statistic[:, 0], atol=1e-2)
+    assert torch.allclose(found[:, 1], detector.detect(iq, support[15:]).statistic[:, 1], atol=1e-2)
+    assert found[:, 2].isnan().all()
+    with pytest.raises(InputError, match="too few frames"):
+        detector.detect(iq, 0 * support)
+
+
+def test_a_short_recording_with_too_few_independent_cells_is_refused():
+    iq = Scene(["noise"], (), 3, 60, Radar(), Receiver("hann")).draw(torch.Generator().manual_seed(0))
+    with pytest.raises(InputError, match="too few frames"):
+        load_detector("glrt").detect(iq)
+
+
+@pytest.mark.parametrize("name", ["ca_cfar", "os_cfar", "mti_mtd", "glrt", "doppler_map", "ar_filter"])
+def test_each_target_in_a_cell_is_listed_once(name):
+    iq = scene("noise", 26, 150, Radar())[0 if name in ("doppler_map", "ar_filter") else -1 :]
+    tones = steering(torch.tensor([0.25, -0.3, 0.213], dtype=torch.float64), 32).to(iq.dtype)
+    iq[-1, 20] += 10 * tones[0] + 10 * tones[1]
+    iq[-1, 75] += 10**4.25 * tones[2]
+    iq[-1, 130] += 30 * tones[0] * torch.exp(-torch.linspace(-2, 2, 32).square())
+    targets = load_detector(name, pfa=1e-3).detect(iq).targets.query("cell in (20, 75, 130)")
+    assert targets.cell.tolist() == [20, 20, 75, 130]
+    assert targets.doppler.tolist() == pytest.approx([-0.3, 0.25, 0.213, 0.25], abs=0.02)
+    assert targets.snr_db[:3].tolist() == pytest.approx(np.array([20, 20, 85]) + 10 * math.log10(32), abs=3.5)

@@ -167,7 +167,7 @@ class FrontEnd:
             floors.append(errors.mean(2) / gain[:, None])
             freedom += band * (part.shape[2] - self.order)
         rise, levels = torch.cat(scores, 1), torch.stack([torch.stack(floors).mean(0), energy], 1).log()
-        levels = levels.where((energy > 0)[:, None] & (independent > 0)[:, None, None], torch.nan)
+        levels = levels.where((energy > 0)[:, None], torch.nan)
         suspect = rise.amax(1) > score_limit(LOG_SPREAD / independent.sqrt(), self.tuning.significance)
         return Survey(rise, suspect, levels, independent, freedom)
 

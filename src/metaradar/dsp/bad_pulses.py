@@ -12,9 +12,12 @@ from torch.nn.functional import max_pool1d
 
 from metaradar.dsp.autoregression import LOADING, Gaps, refill
 from metaradar.dsp.doppler import power
+from metaradar.dsp.mending import fixed_noise
 
 # Standard deviation of the log of an exponential variable, and of a normal one over its median absolute deviation.
 LOG_SPREAD, MAD_SCALE = math.pi / 6**0.5, 1.4826
+# Noise added for the search, as a part of each cell's power: without any, no model predicts all pulses equally well.
+DITHER = 100 * LOADING
 
 
 def prediction_errors(white: Tensor, whitening: Tensor) -> Tensor:
@@ -57,6 +60,9 @@ def find_bad_pulses(frames: Tensor, lost: Tensor, order: int, independent: Tenso
     """
     frames, pulses = frames.to(torch.complex128), frames.shape[2]
     live, chance = frames.bool().any(2), LOG_SPREAD / independent.sqrt()
+    frames = frames * power(frames).mean((1, 2), keepdim=True).rsqrt()
+    place = torch.arange(frames[0].numel(), device=frames.device).view(frames.shape[1:])
+    frames += fixed_noise(place) * (DITHER * power(frames).mean(2, keepdim=True)).sqrt()
     bad, series, confirmed = lost.clone(), frames.clone(), torch.zeros_like(lost[:, 0])
     active, cleared = torch.arange(len(frames), device=frames.device), torch.zeros_like(lost)
     while len(active):
@@ -67,10 +73,11 @@ def find_bad_pulses(frames: Tensor, lost: Tensor, order: int, independent: Tenso
         # An echo whose range sidelobes fill the cells scatters all scores, and then only a larger rise counts.
         scatter = MAD_SCALE * rise.abs().where(~known, torch.nan).nanmedian(1).values
         confirmed[active] = rise.where(struck, 0).amax(1) > score_limit(chance[active].maximum(scatter), significance)
-        # A bad pulse spoils its neighbours' predictions too, so they wait for the next round.
+        # A bad pulse spoils its neighbours' predictions, so milder ones wait. Its equals must not: the refill of half
+        # a burst would hide the other half.
         others = rise.masked_fill(known | cleared[active], 0)
-        found = (others == max_pool1d(others, 2 * order + 1, 1, order)) & (others > limit)
-        found &= (known | found).sum(1, keepdim=True) <= pulses // 2
+        found = (others > max_pool1d(others, 2 * order + 1, 1, order) - limit) & (others > limit)
+        found &= others.argsort(descending=True).argsort() < pulses // 2 - known.sum(1, keepdim=True)
         # When no more are found, those that only seemed bad beside worse ones are cleared, the mildest first.
         suspects = -rise.where(struck, torch.inf)
         mild = struck & (suspects == max_pool1d(suspects, 2 * order + 1, 1, order)) & (rise < limit)

@@ -26,18 +26,19 @@ class GainSteps:
             independent: `[frames]`, how many independent cells the live ones are worth.
             freedom: `[frames]`, independent samples in one cell's floor.
         """
-        gains, first = levels.new_empty(len(levels), dtype=torch.float64), 0
-        while first < len(levels):
-            series = torch.cat([self.past, levels[first:].double() - self.log_gain])
-            steps = self._steps(series, independent[first:], freedom[first:])
-            steady = int(steps.bool().cumsum(0).eq(0).sum())
-            gains[first : first + steady] = self.log_gain
-            if steady < len(steps):
-                self.log_gain += float(steps[steady])
-                gains[first + steady] = self.log_gain
-                series[len(self.past) + steady] -= steps[steady]
-                steady += 1
-            self.past, first = series[steady : steady + len(self.past)].clone(), first + steady
+        gains = torch.full((len(levels),), self.log_gain, dtype=torch.float64, device=levels.device)
+        # Silent frames are passed over, so a step is seen across a dropout of any length.
+        at = independent.nonzero()[:, 0]
+        while len(at):
+            series = torch.cat([self.past, levels[at].double() - self.log_gain])
+            steps = self._steps(series, independent[at], freedom[at])
+            done = int(steps.bool().cumsum(0).eq(0).sum())
+            if done < len(at):
+                self.log_gain += float(steps[done])
+                gains[int(at[done]) :] = self.log_gain
+                series[len(self.past) + done] -= steps[done]
+                done += 1
+            self.past, at = series[done : done + len(self.past)].clone(), at[done:]
         return gains
 
     def _steps(self, series: Tensor, independent: Tensor, freedom: Tensor) -> Tensor:

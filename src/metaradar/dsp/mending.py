@@ -32,7 +32,7 @@ def mend(
     series = frames.to(torch.complex128).masked_fill(missing, 0)
     live, mended = series.bool().any(2), frames.clone()
     place = (number[:, None] * cells + torch.arange(cells, device=frames.device)) * pulses
-    common = (missing & ~doubtful | ~live[..., None]).all(1)
+    common = (missing & ~doubtful | ~live[..., None]).all(1) & live.any(1, keepdim=True)
     own = live & (missing != common[:, None]).any(2)
     some = common.any(1).nonzero()[:, 0]
     if len(some):
@@ -49,9 +49,11 @@ def mend(
         part, whitening = refill(series[frame, cell][:, None], absent, order)
         gaps, white = Gaps(absent, whitening), part @ whitening.mT
         freedom = pulses - usable_order(order, 1, pulses) - absent.sum(1, keepdim=True)
-        level = power(white).sum(2) / freedom.clamp(min=1)
+        level = power(white).sum(2) / freedom.clamp_(min=1)
         drawn = _drawn(gaps, part, white, level, place[frame, cell, None])[:, 0].to(frames.dtype)
-        agrees = power(part[:, 0] - frames[frame, cell]) < significance**2 * level * gaps.variance()
+        # Student's tail for the estimated level, widened by the error of a model fitted to so few samples.
+        limit = (significance**2 / freedom).expm1() * pulses**2 / freedom
+        agrees = power(part[:, 0] - frames[frame, cell]) < limit * level * gaps.variance()
         mended[frame, cell] = frames[frame, cell].where(doubtful[frame, cell] & agrees, drawn)
     return mended
 
@@ -68,8 +70,13 @@ def _misfits(white: Tensor, level: Tensor, sample: Tensor, order: int, significa
 
 def _drawn(gaps: Gaps, series: Tensor, white: Tensor, level: Tensor, place: Tensor) -> Tensor:
     """Add the scatter about the conditional mean. It turns with the data, so a phase shift changes nothing else."""
-    draws = _draws(series.device)[(place[..., None] + gaps.pulse[:, None]) % DRAWS]
+    draws = fixed_noise(place[..., None] + gaps.pulse[:, None])
     return gaps.shifted(series, draws * (level.sqrt() * white.sum(2).sgn())[..., None])
+
+
+def fixed_noise(place: Tensor) -> Tensor:
+    """Unit complex noise that depends only on the whole numbers `place`, and so not on how the work is cut up."""
+    return _draws(place.device)[place % DRAWS]
 
 
 @cache

@@ -47,7 +47,8 @@ class ReferenceStream(Stream):
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> Lines | None:
         if not len(block):
             return None
-        frames, parts = self.front_end(block), []
+        frames = self.front_end(block)
+        parts: list[tuple[Tensor, ...]] = []
         self.stride, live, pulses = self.front_end.stride, live_cells(frames), frames.shape[2]
         for judged in self._judged(frames, live, statistic):
             found = self.test.statistic(judged.ratio, judged.count, pulses, judged.excess)

@@ -19,7 +19,7 @@ from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import power
 from metaradar.dsp.silence import live_cells
 from metaradar.errors import InputError
-from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.networks.ifcmd import IfcmdNetwork, Scale
 from metaradar.simulation.trials import Trials, middle_cells
 
 LEAST_SUPPORT, MOST_SUPPORT = 5, 100
@@ -35,7 +35,7 @@ class TunedCell:
 
     network: IfcmdNetwork
     encoder: nn.Module
-    scale: Tensor
+    scale: Scale
     anchor: Tensor
     curve: Curve | None = None
 

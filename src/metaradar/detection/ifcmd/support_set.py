@@ -4,11 +4,11 @@ import torch
 from torch import Generator, Tensor
 
 from metaradar.dsp.doppler import power, steering
-from metaradar.networks.ifcmd import IfcmdNetwork
+from metaradar.networks.ifcmd import IfcmdNetwork, Scale
 from metaradar.simulation.draws import phasors, uniform
 
 
-def make_episode(network: IfcmdNetwork, frames: Tensor, scale: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
+def make_episode(network: IfcmdNetwork, frames: Tensor, scale: Scale, generator: Generator) -> tuple[Tensor, Tensor]:
     """Label target-free `frames` `[shots + 1, 3, pulses]` of a cell and its neighbours.
 
     Args:
