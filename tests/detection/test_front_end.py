@@ -142,6 +142,16 @@ def test_a_taper_is_undone(kind, window):
     assert (ratio[0] - 1).abs().max() < 0.25 and (ratio[-1] - 1).abs().max() < 0.08
 
 
+@pytest.mark.parametrize("jitter", [False, True])
+def test_an_unsteady_first_chirp_that_only_a_building_shows_is_refilled(jitter):
+    clean = scene("noise")
+    clean[:, 17] += 1e3
+    iq = clean.clone()
+    iq[..., 0] *= 1 + 0.1 * (noise(len(iq), 1, seed=6) if jitter else 1j)
+    found = mended(iq)
+    assert torch.equal(found[..., 1:], iq[..., 1:]) and power(found - clean)[4:, 17, 0].max() < 15
+
+
 def test_a_weak_first_chirp_is_raised():
     clean = scene("noise", 40)
     iq = clean.clone()

@@ -23,6 +23,7 @@ from metaradar.dsp.mending import mend
 from metaradar.dsp.pulse_gains import PulseGains
 from metaradar.dsp.range_correlation import range_correlation, redundancy
 from metaradar.dsp.silence import has_zero_parts, live_cells
+from metaradar.dsp.unsteady_pulses import UnsteadyPulses
 
 # Bounds on the cost: cells that are searched for faults, pulses that are modelled together, the model's order, and
 # frames that a gain is compared with.
@@ -70,6 +71,7 @@ class FrontEnd:
         self.gain = GainSteps(len(self.sample), GAIN_FRAMES, tuning.significance, device)
 
         self.pattern = PulseGains(pulses, tuning.significance, device)
+        self.unsteady = UnsteadyPulses(self.segments, self.order, tuning.least_cells, tuning.significance)
 
     def __call__(self, block: Tensor) -> Tensor:
         """The mended frames `[frames, cells, pulses]`: `block` itself if nothing was wrong with it."""
@@ -77,11 +79,8 @@ class FrontEnd:
         while first < len(block):
             size = len(block) if self.measured else 1
             if self.search:
-                size = min(
-                    size,
-                    self.pattern.due,
-                    batch_size(self.device, PIECE_SAMPLES // (len(self.sample) * block.shape[2])),
-                )
+                most = batch_size(self.device, PIECE_SAMPLES // (len(self.sample) * block.shape[2]))
+                size = min(size, most, self.pattern.due, self.unsteady.due)
             piece = block[first : first + size]
             pieces.append(self._mended(piece) if self.measured else self._first(piece))
             changed |= pieces[-1] is not piece
@@ -106,6 +105,7 @@ class FrontEnd:
             self._measure(even, mended)
             mended, survey = self._without_faults(even)
         self.gain(survey.levels, survey.independent, survey.freedom)
+        self.unsteady.learn(mended)
         return mended
 
     def _measure(self, frame: Tensor, mended: Tensor) -> None:
@@ -121,9 +121,10 @@ class FrontEnd:
     def _mended(self, frames: Tensor) -> Tensor:
         if not self.search:
             return self._without_zeros(frames)
-        frames = self.pattern.undone(frames)
+        frames = self.unsteady.struck_out(self.pattern.undone(frames))
         mended, survey = self._without_faults(frames)
         self.pattern.learn(frames, mended, self.sample, survey.scores, survey.independent)
+        self.unsteady.learn(mended)
         log_gain = self.gain(survey.levels, survey.independent, survey.freedom)
         return mended * (-log_gain / 2).exp().float()[:, None, None] if log_gain.any() else mended
 
