@@ -18,7 +18,7 @@ callbacks:
       clutter_map: {name: clutter_map}
       doppler_map: {name: doppler_map}
       ar_filter: {name: ar_filter}
-    sets: 4
+    most_trials: 204800
     receivers:
       ideal: {}
       boxcar 1.5x: {oversampling: 1.5}
@@ -44,8 +44,14 @@ callbacks:
     title: False-alarm rate of IfCMD behind real receivers
     detectors:
       ifcmd: {name: ifcmd}
-    sets: 2
+    most_trials: 120000
     frames: 1000
-    cells: 64
+    cells: 24
     pulses: 32
-    receivers: ${callbacks.receivers.receivers}
+    receivers:
+      ideal: {}
+      Hann: {window: hann}
+      Hamming 3x: {window: hamming, oversampling: 3}
+      Hann and all losses:
+        window: hann
+        faults: {dead_cells: [10, 13], lost_frames: 0.1, lost_pulses: 0.01, lost_samples: 0.001}

@@ -149,7 +149,7 @@ def test_the_thresholds_that_are_approximate_hold_in_clutter(name, pulses):
 )
 def test_every_detector_holds_its_pfa_behind_a_real_receiver(receiver):
     lineup = {name: {"name": name} for name in CLASSICAL}
-    rates = ReceiverRates(lineup, {"": receiver}, "noise", pfa=3e-2, sets=1, frames=70, cells=160, pulses=8)
+    rates = ReceiverRates(lineup, {"": receiver}, "noise", pfa=3e-2, most_trials=1, frames=70, cells=160, pulses=8)
     assert rates.run(Context()).tables["receivers"].ratio.between(0.6, 1.5).all()
 
 

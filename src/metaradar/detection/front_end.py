@@ -28,9 +28,8 @@ from metaradar.dsp.unsteady_pulses import UnsteadyPulses
 # Bounds on the cost: cells that are searched for faults, pulses that are modelled together, the model's order, and
 # frames that a gain is compared with.
 SAMPLE_CELLS, SEGMENT_PULSES, MOST_ORDER, GAIN_FRAMES = 32, 128, 12, 16
-
-
-PIECE_SAMPLES = 2**16
+# Samples that are taken at once on a CPU: of those cells, and of all.
+PIECE_SAMPLES, MOST_SAMPLES = 2**16, 2**21
 USUAL_TUNING = Tuning()
 
 
@@ -69,7 +68,6 @@ class FrontEnd:
         self.segments = [slice(pulses * part // parts, pulses * (part + 1) // parts) for part in range(parts)]
         self.order = max(1, min(MOST_ORDER, int(tuning.order_share * pulses)))
         self.gain = GainSteps(len(self.sample), GAIN_FRAMES, tuning.significance, device)
-
         self.pattern = PulseGains(pulses, tuning.significance, device)
         self.unsteady = UnsteadyPulses(self.segments, self.order, tuning.least_cells, tuning.significance)
 
@@ -77,7 +75,8 @@ class FrontEnd:
         """The mended frames `[frames, cells, pulses]`: `block` itself if nothing was wrong with it."""
         first, pieces, changed = 0, [], False
         while first < len(block):
-            size = len(block) if self.measured else 1
+            # Mending works in double precision, so a long block is taken a part at a time.
+            size = batch_size(self.device, MOST_SAMPLES // block[0].numel()) if self.measured else 1
             if self.search:
                 most = batch_size(self.device, PIECE_SAMPLES // (len(self.sample) * block.shape[2]))
                 size = min(size, most, self.pattern.due, self.unsteady.due)

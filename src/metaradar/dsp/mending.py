@@ -8,6 +8,7 @@ from torch import Tensor
 from metaradar.batches import batch_size
 from metaradar.dsp.autoregression import Gaps, refill, usable_order
 from metaradar.dsp.doppler import power
+from metaradar.dsp.silence import live_cells
 
 # A prime, so that no frame size makes the same draws return to the same cell.
 DRAWS = 65_521
@@ -30,27 +31,32 @@ def mend(
     """
     _, cells, pulses = frames.shape
     series = frames.to(torch.complex128).masked_fill(missing, 0)
-    live, mended = series.bool().any(2), frames.clone()
+    live, mended = live_cells(series), frames.clone()
     place = (number[:, None] * cells + torch.arange(cells, device=frames.device)) * pulses
     common = (missing & ~doubtful | ~live[..., None]).all(1) & live.any(1, keepdim=True)
-    own = live & (missing != common[:, None]).any(2)
-    some = common.any(1).nonzero()[:, 0]
-    if len(some):
-        whitening = refill(series[some[:, None], sample], common[some], order, robust=True)[1]
-        gaps = Gaps(common[some], whitening)
-        part = series[some]
-        part, white = gaps.refilled(part, part @ whitening.mT)
-        level = power(white).sum(2) / (pulses - common[some].sum(1, keepdim=True))
-        series[some], mended[some] = part, _drawn(gaps, part, white, level, place[some]).to(frames.dtype)
-        own[some] |= live[some] & _misfits(white, level, sample, order, significance)
-    for at in own.nonzero().split(batch_size(frames.device, 2**19 // pulses**2)) if own.any() else ():
+    # These cells have gaps of their own, which would spoil the common model.
+    odd = live & (missing != common[:, None]).any(2)
+    whitening = refill(series[:, sample] * ~odd[:, sample, None], common, order, robust=True)[1]
+    gaps = Gaps(common, whitening)
+    series, white = gaps.refilled(series, series @ whitening.mT)
+    level = power(white).sum(2) / (pulses - common.sum(1, keepdim=True))
+    usual = level.where(live & ~odd, torch.nan)[:, sample].nanmedian(1, keepdim=True).values
+    if common.any():
+        mended = _drawn(gaps, series, level, white, place).to(frames.dtype).where(common[:, None], frames)
+        odd |= live & common.any(1, keepdim=True) & _misfits(white, level, usual, order, significance)
+
+    for at in odd.nonzero().split(batch_size(frames.device, 2**19 // pulses**2)) if odd.any() else ():
         frame, cell = at.unbind(1)
-        absent = missing[frame, cell]
-        part, whitening = refill(series[frame, cell][:, None], absent, order)
-        gaps, white = Gaps(absent, whitening), part @ whitening.mT
-        freedom = pulses - usable_order(order, 1, pulses) - absent.sum(1, keepdim=True)
-        level = power(white).sum(2) / freedom.clamp_(min=1)
-        drawn = _drawn(gaps, part, white, level, place[frame, cell, None])[:, 0].to(frames.dtype)
+        absent, part, model = missing[frame, cell], series[frame, cell][:, None], whitening[frame]
+        freedom = pulses - absent.sum(1, keepdim=True)
+        part, white = Gaps(absent, model).refilled(part, part @ model.mT)
+        own = _misfits(white, power(white).sum(2) / freedom, usual[frame], order, significance)[:, 0]
+        if own.any():
+            part[own], model[own] = refill(part[own], absent[own], order)
+            freedom[own] = (freedom[own] - usable_order(order, 1, pulses)).clamp(min=1)
+        gaps, white = Gaps(absent, model), part @ model.mT
+        level = power(white).sum(2) / freedom
+        drawn = _drawn(gaps, part, level, white, place[frame, cell, None])[:, 0].to(frames.dtype)
         # Student's tail for the estimated level, widened by the error of a model fitted to so few samples.
         limit = (significance**2 / freedom).expm1() * pulses**2 / freedom
         agrees = power(part[:, 0] - frames[frame, cell]) < limit * level * gaps.variance()
@@ -58,17 +64,16 @@ def mend(
     return mended
 
 
-def _misfits(white: Tensor, level: Tensor, sample: Tensor, order: int, significance: float) -> Tensor:
-    """Cells `[frames, cells]` whose whitened series is not white (Box and Pierce's test), or is unusually strong."""
+def _misfits(white: Tensor, level: Tensor, usual: Tensor, order: int, significance: float) -> Tensor:
+    """Cells `[groups, cells]` whose whitened series is not white (Box and Pierce's test), or is unusually strong."""
     pulses = white.shape[2]
     unit = (white * level.rsqrt()[..., None]).to(torch.complex64)
     lags = torch.fft.rfft(power(torch.fft.fft(unit, 2 * pulses), overwrite=True))[..., : order + 1]
     coloured = pulses * power(lags[..., 1:] / lags[..., :1]).sum(2) > order + significance * order**0.5
-    usual = level[:, sample].where(level[:, sample] > 0, torch.nan).nanmedian(1, keepdim=True).values
     return coloured | ~((level / usual).log() < significance / pulses**0.5)
 
 
-def _drawn(gaps: Gaps, series: Tensor, white: Tensor, level: Tensor, place: Tensor) -> Tensor:
+def _drawn(gaps: Gaps, series: Tensor, level: Tensor, white: Tensor, place: Tensor) -> Tensor:
     """Add the scatter about the conditional mean. It turns with the data, so a phase shift changes nothing else."""
     draws = fixed_noise(place[..., None] + gaps.pulse[:, None])
     return gaps.shifted(series, draws * (level.sqrt() * white.sum(2).sgn())[..., None])

@@ -105,18 +105,21 @@ class RatioTest(Detector):
         """From the largest ratio over the Dopplers.
 
         Args:
-            excess: The sum of one reference's squared correlations with the others. To first order it takes the part
-                `excess * (1 - share)` from the level's degrees of freedom (Satterthwaite's approximation), and raises
-                the ratio by the part `excess * share * (2 - share)`, where `share` is the `fitted_share`.
+            excess: The sum of one reference's squared correlations with the others. To first order in it, the error
+                of the fitted weights raises the ratio by the part `excess * share * (2 - share)`, where `share` is
+                the `fitted_share`; and a level from `n` references of uneven weights lowers the evidence
+                `n log(1 + x)` by `n excess (1 - share) (x / (1 + x))^2 / 2`.
         """
         if (count, pulses, excess) not in self._curves:
             share = self.fitted_share(count, pulses)
-            fewer, higher = 1 + excess * (1 - share), 1 + excess * share * (2 - share)
+            freedom = count * (1 - share)
+
+            def evidence(ratio: np.ndarray) -> np.ndarray:
+                plain = self.evidence(ratio / (1 + excess * share * (2 - share)), count, pulses)
+                return plain - freedom * excess * (1 - share) * np.expm1(-plain / freedom) ** 2 / 2  # type: ignore[no-any-return]
+
             self._curves[count, pulses, excess] = searched_statistic(
-                lambda ratio: self.evidence(ratio * (fewer / higher), count, pulses) / fewer,
-                len(self.dopplers(pulses)),
-                self.overlap(pulses),
-                count * (1 - share) / fewer if share else math.inf,
+                evidence, len(self.dopplers(pulses)), self.overlap(pulses), freedom if share else math.inf
             )
         return self._curves[count, pulses, excess](ratio.nan_to_num(0, posinf=0).clamp_(min=1e-30).log_())
 

@@ -32,7 +32,8 @@ class ReceiverRates(Benchmark):
 
     Args:
         receivers: Fields of `Receiver` by name, with those of `Faults` under `faults`.
-        sets: Recordings of `frames` by `cells` by `pulses` for each receiver. Every detector sees the same ones.
+        most_trials: Each receiver makes as many recordings of `frames` by `cells` as fit in this, and at least one.
+            Every detector sees the same ones.
         name: Starts the names of its table and metrics.
     """
 
@@ -42,15 +43,15 @@ class ReceiverRates(Benchmark):
         receivers: Mapping[str, Mapping[str, Any] | None],
         clutter: str = "III",
         pfa: float = 1e-3,
-        sets: int = 8,
+        most_trials: float = 1e6,
         frames: int = 200,
         cells: int = 256,
         pulses: int = 16,
         name: str = "receivers",
         title: str = "False-alarm rate behind real receivers",
     ) -> None:
-        if not 0 < pfa < 1 or sets < 1:
-            raise InputError(f"pfa must be above 0 and below 1, and sets 1 or more; got {pfa} and {sets}")
+        if not 0 < pfa < 1 or most_trials < 1:
+            raise InputError(f"pfa must be between 0 and 1, and most_trials 1 or more; got {pfa}, {most_trials}")
         check_lineup(detectors)
         with settings_of("a benchmark's receiver"):
             self.scenes = {
@@ -60,7 +61,8 @@ class ReceiverRates(Benchmark):
             }
         if not self.scenes:
             raise InputError("this benchmark needs at least one receiver")
-        self.detectors, self.pfa, self.sets, self.name, self.title = detectors, pfa, sets, name, title
+        self.sets = max(1, int(most_trials // (frames * cells)))
+        self.detectors, self.pfa, self.name, self.title = detectors, pfa, name, title
 
     def run(self, context: Context) -> Section:
         detectors = build_detectors(self.detectors, self.pfa, context, variants=False)
