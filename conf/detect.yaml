@@ -8,4 +8,5 @@ output: outputs/detect  # directory for detections.csv, detections.png and detec
 pfa: 1e-4  # probability of a false alarm in one cell of one frame
 support: null  # a target-free recording of the same cells, to adapt on first
 model_dir: null  # a training run's directory; null uses the shipped weights
+trust_code: false  # true lets the model in model_dir name classes outside the package
 device: cpu

@@ -101,6 +101,7 @@ class Stream(ABC):
             The lines above the threshold, or None for one line in each detected cell.
         """
 
+    @torch.inference_mode(False)  # a detector that adapts takes gradients, and keeps its state for later calls
     def push(self, block: Samples) -> Detections:
         """Judge the next frames, complex `[frames, cells, pulses]`."""
         frames = as_frames(block, "iq", self.device)

@@ -31,20 +31,26 @@ CLASSICAL: dict[str, Callable[..., Detector]] = {
 }
 
 
+@torch.inference_mode(False)  # as in `Stream.push`
 def load_detector(
-    name: str | Path = "default", pfa: float = 1e-6, device: str | torch.device = "cpu", **options: Any
+    name: str | Path = "default",
+    pfa: float = 1e-6,
+    device: str | torch.device = "cpu",
+    trust_code: bool = False,
+    **options: Any,
 ) -> Detector:
     """Get a detector by name, or the one trained in a run directory.
 
     Args:
         name: `default`, `ifcmd`, a key of `CLASSICAL`, a run directory or a model file.
         pfa: Probability of a false alarm per range cell and frame.
+        trust_code: Allow a model that names classes outside the package, which are then imported and run.
         options: Settings of that detector's class.
     """
     if isinstance(name, str) and name in CLASSICAL:
         build = CLASSICAL[name]
     elif name in NETWORKS or Path(name).exists():
-        network, curves = load_network(name)
+        network, curves = load_network(name, trust_code)
         build = partial(DefaultDetector if isinstance(network, DefaultNetwork) else IfcmdDetector, network, curves)  # type: ignore[arg-type]
     else:
         raise InputError(f"{name} is neither a run directory nor one of {', '.join([*NETWORKS, *CLASSICAL])}")

@@ -11,19 +11,23 @@ from metaradar.detection.thresholds import Curve
 from metaradar.errors import InputError
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.ifcmd import IfcmdNetwork
-from metaradar.networks.storage import StoredModel, load_model, save_model
+from metaradar.networks.parts import rebuild
+from metaradar.networks.storage import StoredModel, load_model, require_fit, save_model
 
 MODEL_FILE = "detector.safetensors"
+# Beside a fine-tuned model: the one it started from.
+START_FILE = "start.safetensors"
 CURVE = "curve."
-NETWORKS = {"default": DefaultNetwork, "ifcmd": IfcmdNetwork}
+NETWORKS: dict[str, type[DefaultNetwork | IfcmdNetwork]] = {"default": DefaultNetwork, "ifcmd": IfcmdNetwork}
 Network = DefaultNetwork | IfcmdNetwork
 
 
 def save_network(path: Path, network: Network, curves: Mapping[str, Curve]) -> None:
     """Store the weights with the curves that calibrate their thresholds."""
+    network = getattr(network, "_orig_mod", network)  # inside torch.compile's wrapper
     kind = next(name for name, cls in NETWORKS.items() if isinstance(network, cls))
     knots = {CURVE + name: torch.stack([curve.x, curve.y]) for name, curve in curves.items()}
-    save_model(path, StoredModel(kind, network.settings, network.state_dict() | knots))
+    save_model(path, StoredModel(kind, network.settings, network.state_dict() | knots, recipes=network.recipes()))
 
 
 def shipped_scene_weights() -> dict[str, Tensor]:
@@ -35,22 +39,29 @@ def _shipped(name: str | Path) -> Path:
     return Path(str(files("metaradar") / "weights" / f"{name}.safetensors"))
 
 
-def load_network(source: str | Path) -> tuple[Network, dict[str, Curve]]:
-    """Load shipped weights by name, or a run directory's, or a model file."""
+@torch.inference_mode(False)  # MAML adapts these weights, even for a caller who wants no gradients
+def load_network(source: str | Path, trust_code: bool = False) -> tuple[Network, dict[str, Curve]]:
+    """Load shipped weights by name, or a run directory's, or a model file.
+
+    Args:
+        trust_code: Allow a model that names classes outside the package, which are then imported and run.
+    """
     path = _shipped(source) if source in NETWORKS else Path(source)
     if path.is_dir():
         path = path / "model" / MODEL_FILE
         if not path.is_file():
             raise InputError(f"{source} holds no trained detector: model/{MODEL_FILE} is missing")
-    stored = load_model(path)
+    stored = load_model(path, trust_code)
     if stored.kind not in NETWORKS:
         raise InputError(f"{path} holds a {stored.kind} model, not a detector")
     try:
-        network: Network = NETWORKS[stored.kind](**stored.settings)
+        network: Network = rebuild(NETWORKS[stored.kind], stored.settings, stored.recipes)
         names = [name for name in stored.tensors if name.startswith(CURVE)]
         curves = {name.removeprefix(CURVE): Curve(*stored.tensors.pop(name)) for name in names}
-        migrated = stored.version == 1 and isinstance(network, DefaultNetwork)
-        network.load_state_dict((shipped_scene_weights() if migrated else {}) | stored.tensors)
-    except (TypeError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged: its weights do not match its settings") from error
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    migrated = stored.version == 1 and isinstance(network, DefaultNetwork)
+    weights = (shipped_scene_weights() if migrated else {}) | stored.tensors
+    require_fit(path, weights, network)
+    network.load_state_dict(weights)
     return network.eval(), curves

@@ -19,13 +19,14 @@ def model_file(directory: Path, method: str) -> Path:
     return directory / f"recognizer_{method}.safetensors"
 
 
-def load_recognizer(run_dir: str | Path | None, method: str = "default") -> Recognizer:
+def load_recognizer(run_dir: str | Path | None, method: str = "default", trust_code: bool = False) -> Recognizer:
     """Open one of the recognisers that `metaradar train experiment=groups` fitted.
 
     Args:
         run_dir: The run directory, or a file written by `Recognizer.save`.
         method: `default`; `weighted_ms`, the paper's method; or one of its rivals: `mean_shift`, `density_peaks`,
             `dbscan` and `kmeans`. A file holds one method, so this has no effect on it.
+        trust_code: Allow a model that names classes outside the package, which are then imported and run.
     """
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}: choose from {', '.join(METHODS)}")
@@ -36,7 +37,7 @@ def load_recognizer(run_dir: str | Path | None, method: str = "default") -> Reco
         path = model_file(path / "model", method)
     if not path.is_file():
         raise InputError(f"{run_dir} holds no {method} recogniser: make one with `metaradar train experiment=groups`")
-    stored = load_model(path)
+    stored = load_model(path, trust_code)
     if stored.kind not in KINDS:
         raise InputError(f"{path} holds a model of kind {stored.kind!r}, not a recogniser")
     try:

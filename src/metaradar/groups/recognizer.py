@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from metaradar.errors import InputError
 from metaradar.groups.channels import Channels
 from metaradar.groups.moments import Moments
+from metaradar.networks.parts import Recipe
 from metaradar.networks.storage import StoredModel, save_model
 from metaradar.simulation.monopulse import Radar
 
@@ -85,7 +86,11 @@ class Recognizer(ABC):
         """Write one safetensors file, which `load_recognizer` opens. It includes any enrolled vehicles."""
         parts, tensors = self._contents()
         settings = {"names": self.names, "radar": asdict(self.radar), "threshold": self.threshold, "parts": parts}
-        save_model(path, StoredModel(self.KIND, settings, tensors))
+        save_model(path, StoredModel(self.KIND, settings, tensors, recipes=self._recipes()))
+
+    def _recipes(self) -> dict[str, Recipe]:
+        """Of the parts that are not the stock ones."""
+        return {}
 
     def told(self, count: int) -> "Recognizer":
         """This recogniser for scenes known to hold `count` vehicles. Only K-means makes use of that."""

@@ -7,18 +7,22 @@ from torch import Tensor, nn
 
 from metaradar.errors import InputError
 from metaradar.networks.maml import adapt
+from metaradar.networks.parts import Recipe, Swappable, build_module, require_shape
 from metaradar.networks.scene import SceneNetwork
-from metaradar.networks.siamese import SiameseEncoder, Tail
+from metaradar.networks.siamese import ANCHOR_FRAMES, Look, SiameseEncoder, Tail, look
 from metaradar.networks.whitener import Whitener
 
 
-class DefaultNetwork(nn.Module):
+class DefaultNetwork(Swappable):
     """Holds the weights and the settings that rebuild them. The switches serve the ablation.
 
     Args:
         inner_rate: Step size of MAML's adaptation to a target-free recording.
         inner_steps: Number of those steps; 0 turns MAML off.
     """
+
+    # The settings that trained weights are tied to.
+    FIXED = ("whitener_width", "encoder_width")
 
     def __init__(
         self,
@@ -47,6 +51,25 @@ class DefaultNetwork(nn.Module):
         self.whitener = Whitener(whitener_width, reach, learned=whitener, predict=difference)
         self.encoder = SiameseEncoder(encoder_width, frame=encoder, anchor=difference)
         self.scene = SceneNetwork()
+
+    def _replace(self, name: str, recipe: Recipe) -> None:
+        seen = self._example(torch.Generator().manual_seed(0))
+        sizes = {"bands": seen.bands.shape[-1], "context": seen.context.shape[-1]}
+        self.encoder = build_module(recipe, width=self.settings["encoder_width"], **sizes)  # type: ignore[assignment]
+
+    def _probe(self, generator: torch.Generator) -> list[Tensor]:
+        seen = self._example(generator)
+        summary, embedding = self.encoder(seen)
+        tail = self.encoder.head(summary)
+        require_shape("the encoder's head", summary, tail, *seen.gain.shape, 2)
+        require_shape("the encoder", seen.bands, embedding, *seen.gain.shape, embedding.shape[-1])
+        return [seen.output_power, summary, tail, embedding]
+
+    @torch.no_grad()
+    def _example(self, generator: torch.Generator) -> Look:
+        iq = torch.randn(3, 20, 16, dtype=torch.complex64, generator=generator)
+        model, _ = self.whitener(iq, torch.arange(len(iq)))
+        return look(model, model.whiten(iq[:, -ANCHOR_FRAMES - 1 :]), torch.rand(len(iq), 5, generator=generator))
 
     def adapted_head(self, summary: Tensor, output_power: Tensor, first_order: bool = False) -> nn.Module:
         """The encoder's last layer, fitted to target-free `summary` `[samples, features]` and outputs `[samples]`."""

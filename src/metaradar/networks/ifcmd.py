@@ -1,16 +1,17 @@
 """IfCMD's features, encoder and projector, as published."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from metaradar.dsp.doppler import power
+from metaradar.dsp.doppler import power, steering
 from metaradar.errors import InputError
 from metaradar.networks.maml import adapt
-from metaradar.networks.supcon import supcon_loss
+from metaradar.networks.parts import Recipe, Swappable, build_module, require_shape
+from metaradar.networks.supcon import SupCon, build_loss
 
 NORMALISATIONS = ("frame", "cell", "bin")
 
@@ -35,7 +36,19 @@ class Encoder(nn.Module):
         return (squares[0] + squares[1]) / 2
 
 
-class IfcmdNetwork(nn.Module):
+class Scale(NamedTuple):
+    """What a cell's support says about how to present its frames.
+
+    Attributes:
+        factor: `[3, 2, bins or 1]`, which normalises spectra.
+        carrier: `[pulses]`, which moves the clutter to zero Doppler, if the network is centred.
+    """
+
+    factor: Tensor
+    carrier: Tensor | None
+
+
+class IfcmdNetwork(Swappable):
     """The feature extractor, with the settings of its episodes and of fine-tuning on them.
 
     Args:
@@ -44,8 +57,12 @@ class IfcmdNetwork(nn.Module):
             or the support's mean power in that Doppler bin (`bin`). The paper does not say.
         samples: Samples drawn from an episode for one loss.
         negatives_only: Read the paper's equation 11 literally.
+        centred: Move the support's clutter to zero Doppler, so that what is learned at one Doppler serves at all.
+            The paper does not.
     """
 
+    # The settings that trained weights are tied to.
+    FIXED = ("bins", "width", "normalisation", "centred")
     gaussian_fit: Tensor
 
     def __init__(
@@ -59,6 +76,7 @@ class IfcmdNetwork(nn.Module):
         negatives_only: bool = False,
         inner_rate: float = 0.01,
         inner_steps: int = 1,
+        centred: bool = False,
     ) -> None:
         super().__init__()
         if normalisation not in NORMALISATIONS:
@@ -78,31 +96,61 @@ class IfcmdNetwork(nn.Module):
             "negatives_only": negatives_only,
             "inner_rate": inner_rate,
             "inner_steps": inner_steps,
+            "centred": centred,
         }
         self.extractor = nn.Sequential(
             Encoder(2 * bins, width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width // 2)
         )
+        self.criterion: nn.Module = SupCon(temperature, negatives_only)
         # Mean and standard deviation of target-free similarities, for the paper's threshold.
         self.register_buffer("gaussian_fit", torch.tensor([0.0, 1.0]))
 
-    def spectra(self, now: Tensor, before: Tensor) -> Tensor:
+    def _replace(self, name: str, recipe: Recipe) -> None:
+        width = self.settings["width"]
+        if name == "loss":
+            self.criterion = build_loss(recipe, width // 2, self.bins + 1, self.settings["temperature"])
+        else:
+            self.extractor[0] = build_module(recipe, channels=2 * self.bins, width=width)
+
+    @torch.enable_grad()
+    def _probe(self, generator: torch.Generator) -> list[Tensor]:
+        frames = torch.randn(9, 3, self.bins, dtype=torch.complex64, generator=generator)
+        features = self.features(frames[1:], frames[:-1], self.scale(frames))
+        embeddings = self.extractor[0](features)
+        if "encoder" in self.parts:
+            require_shape("the encoder", features, embeddings, len(features), self.settings["width"])
+        loss = self.loss(self.extractor, features, torch.arange(len(features)) // 2)
+        for name, weight in self.extractor.named_parameters():
+            if not weight.requires_grad or torch.autograd.grad(loss, weight, None, True, allow_unused=True)[0] is None:
+                raise InputError(f"MAML adapts every parameter, but extractor.{name} is frozen or unused")
+        if any(getattr(layer, "track_running_stats", False) for layer in self.extractor.modules()):
+            raise InputError("MAML trains copies of the encoder, which lose their running statistics: use LayerNorm")
+        return [embeddings, loss]
+
+    def spectra(self, now: Tensor, before: Tensor, carrier: Tensor | None = None) -> Tensor:
         """Complete and differential Doppler information `[..., 2, bins]`, not yet normalised."""
-        return torch.fft.fft(torch.stack([now, now - before], -2), self.bins)
+        pair = torch.stack([now, now - before], -2)
+        return torch.fft.fft(pair if carrier is None else pair * carrier, self.bins)
 
-    def scale(self, support: Tensor) -> Tensor:
-        """The factor `[3, 2, bins or 1]` that normalises spectra, from target-free `[frames, 3, pulses]`."""
-        level = power(self.spectra(support[1:], support[:-1])).mean(0)
-        return (level if self.normalisation == "bin" else level.mean(-1, keepdim=True)).rsqrt().nan_to_num(posinf=0)
+    def scale(self, support: Tensor) -> Scale:
+        """From target-free `[frames, 3, pulses]`."""
+        carrier = None
+        if self.settings["centred"]:
+            turn = (support[:, 1, 1:] * support[:, 1, :-1].conj()).sum().angle()
+            carrier = steering(-turn / (2 * torch.pi), support.shape[-1])
+        level = power(self.spectra(support[1:], support[:-1], carrier)).mean(0)
+        level = level if self.normalisation == "bin" else level.mean(-1, keepdim=True)
+        return Scale(level.rsqrt().nan_to_num(posinf=0), carrier)
 
-    def features(self, now: Tensor, before: Tensor, scale: Tensor) -> Tensor:
+    def features(self, now: Tensor, before: Tensor, scale: Scale) -> Tensor:
         """The encoder's input `[..., 3, 2, 2 * bins]` for frames `[..., 3, pulses]`. A missing neighbour is zero."""
-        spectra = self.spectra(now, before)
+        spectra, factor = self.spectra(now, before, scale.carrier), scale.factor
         if self.normalisation == "frame":
-            scale = (power(spectra).amax(-1, keepdim=True) / self.bins).rsqrt().nan_to_num(posinf=0)
-        return torch.view_as_real((spectra * scale).flatten(-2)).transpose(-1, -2).contiguous()
+            factor = (power(spectra).amax(-1, keepdim=True) / self.bins).rsqrt().nan_to_num(posinf=0)
+        return torch.view_as_real((spectra * factor).flatten(-2)).transpose(-1, -2).contiguous()
 
     def loss(self, extractor: nn.Module, features: Tensor, labels: Tensor) -> Tensor:
-        return supcon_loss(extractor(features), labels, self.settings["temperature"], self.settings["negatives_only"])
+        return self.criterion(extractor(features), labels)
 
     def fine_tuned(self, features: Tensor, labels: Tensor, first_order: bool = False) -> nn.Module:
         """The extractor after MAML's inner steps on one support set. Its first layer is the encoder."""

@@ -1,42 +1,78 @@
 """Model files: safetensors, with the kind, format version and settings in the header."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from metaradar.errors import InputError
 from metaradar.files import atomic
+from metaradar.networks.parts import Recipe, require_trust
 
 FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class StoredModel:
+    """`recipes` rebuild the parts that are not the stock ones."""
+
     kind: str
     settings: dict[str, Any]
     tensors: dict[str, Tensor]
     version: int = FORMAT_VERSION
+    recipes: dict[str, Recipe] = field(default_factory=dict)
 
 
 def save_model(path: str | Path, model: StoredModel) -> None:
-    header = {"version": FORMAT_VERSION, "kind": model.kind, "settings": model.settings}
+    header = {"version": FORMAT_VERSION, "kind": model.kind, "settings": model.settings, "recipes": model.recipes}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.tensors.items()}
+    require_finite("the model to be saved", tensors)
     with atomic(path) as scratch:
         scratch.write_bytes(save(tensors, {"metaradar": json.dumps(header)}))
 
 
-def load_model(path: str | Path) -> StoredModel:
+def load_model(path: str | Path, trust_code: bool = False) -> StoredModel:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["metaradar"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        newer = header["version"] > FORMAT_VERSION
+        if not newer:
+            recipes = {name: dict(each) for name, each in dict(header.get("recipes", {})).items()}
+            model = StoredModel(header["kind"], header["settings"], tensors, header["version"], dict(recipes))
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a metaradar model file: {error}") from error
-    if header["version"] > FORMAT_VERSION:
+    if newer:
         raise InputError(f"{path} has model format {header['version']}; upgrade metaradar to open it")
-    return StoredModel(header["kind"], header["settings"], tensors, header["version"])
+    require_trust(path, model.recipes, trust_code)
+    require_finite(path, tensors)
+    return model
+
+
+def require_finite(source: object, tensors: Mapping[str, Tensor]) -> None:
+    """Refuse NaN. Infinity is left to `require_fit`, since a mask or a bound may hold it."""
+    if name := next((name for name, each in tensors.items() if each.isnan().any()), None):
+        raise InputError(f"{source} holds NaN in {name}")
+
+
+def require_fit(source: object, tensors: Mapping[str, Tensor], network: nn.Module) -> None:
+    """Name the first reason why `tensors` cannot be the weights of `network`."""
+    wanted = network.state_dict()
+    faults = [f"{name} is missing" for name in wanted if name not in tensors]
+    faults += [f"{name} is not in the network" for name in tensors if name not in wanted]
+    faults += [
+        f"{name} is {list(tensors[name].shape)}, not {list(each.shape)}"
+        for name, each in wanted.items()
+        if isinstance(each, Tensor) and name in tensors and tensors[name].shape != each.shape
+    ]
+    if faults:
+        others = f", and {len(faults) - 1} more differ" if faults[1:] else ""
+        raise InputError(f"the weights of {source} do not fit the network: {faults[0]}{others}")
+    for name, _ in network.named_parameters():
+        if not tensors[name].isfinite().all():
+            raise InputError(f"{source} holds NaN or infinity in {name}")

@@ -1,10 +1,11 @@
 """The supervised contrastive loss."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from metaradar.errors import InputError
+from metaradar.networks.parts import TARGET, Recipe, blaming, build_module, require_shape
 
 
 def supcon_loss(embeddings: Tensor, labels: Tensor, temperature: float = 0.1, negatives_only: bool = False) -> Tensor:
@@ -36,3 +37,23 @@ def supcon_loss(embeddings: Tensor, labels: Tensor, temperature: float = 0.1, ne
     class_sums = unit.new_zeros(len(sizes), unit.shape[1]).index_add(0, classes, unit)
     numerator = (unit * (class_sums[classes] - unit)).sum(1) / (temperature * partners.clamp(min=1))
     return (denominator - numerator)[partners > 0].mean()
+
+
+class SupCon(nn.Module):
+    """`supcon_loss` as a part: like any loss that replaces it, it is called with embeddings and labels."""
+
+    def __init__(self, temperature: float = 0.1, negatives_only: bool = False) -> None:
+        super().__init__()
+        self.temperature, self.negatives_only = temperature, negatives_only
+
+    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        return supcon_loss(embeddings, labels, self.temperature, self.negatives_only)
+
+
+def build_loss(recipe: Recipe, features: int, classes: int, temperature: float) -> nn.Module:
+    """A loss in SupCon's place, tried once on embeddings `[samples, features]` and labels `[samples]`."""
+    loss = build_module(recipe, features=features, classes=classes, temperature=temperature)
+    embeddings = torch.randn(2 * classes, features, generator=torch.Generator().manual_seed(0))
+    with blaming(recipe[TARGET]):
+        require_shape("the loss", embeddings, loss.eval()(embeddings, torch.arange(2 * classes) // 2))
+    return loss.train()

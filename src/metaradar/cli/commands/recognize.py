@@ -18,7 +18,7 @@ COLUMNS = ["scene", "label", "range_m", "cross_range_m", "score"]
 
 
 def run(config: DictConfig) -> None:
-    recognizer = load_recognizer(str(config.model_dir), config.method).to(config.device)
+    recognizer = load_recognizer(str(config.model_dir), config.method, config.trust_code).to(config.device)
     arrays = read_scenes(str(config.input))
     for name in OPTIONAL:
         if config[name] is not None:

@@ -10,12 +10,13 @@ from metaradar.groups.learned.beams import SUMMARY_CHANNELS, beam_features, bear
 from metaradar.groups.learned.density import Density
 from metaradar.groups.learned.separation import reach, separate
 from metaradar.groups.moments import Moments
+from metaradar.networks.parts import Recipe, Swappable, build_module, require_shape
 from metaradar.networks.profile_encoder import ProfileEncoder, VehicleLocator
 
 SEPARATION_CHANNELS = 4
 
 
-class GroupModel(nn.Module):
+class GroupModel(Swappable):
     """Ranges are in metres from the middle cell of the window, and all `Moments` are in noise units.
 
     Outside training, each network also reads the scene's mirror image, and the two answers are averaged.
@@ -29,12 +30,22 @@ class GroupModel(nn.Module):
         super().__init__()
         self.range_step_m = range_step_m
         self.sizes = {"locator_width": locator_width, "encoder_width": encoder_width, "features": features}
+        self.settings = {"range_step_m": range_step_m, **self.sizes}
         self.register_buffer("scene_beams_m", torch.linspace(-21, 21, 15))
         self.register_buffer("bins_m", torch.linspace(-24, 24, 25))
         self.register_buffer("vehicle_beams_m", torch.tensor([-10.0, -6, -3, 0, 3, 6, 10]))
         self.locator = VehicleLocator(len(self.scene_beams_m) + SUMMARY_CHANNELS, len(self.bins_m), locator_width)
-        channels = len(self.vehicle_beams_m) + SUMMARY_CHANNELS + SEPARATION_CHANNELS
-        self.encoder = ProfileEncoder(channels, features, encoder_width)
+        self.channels = len(self.vehicle_beams_m) + SUMMARY_CHANNELS + SEPARATION_CHANNELS
+        self.encoder: nn.Module = ProfileEncoder(self.channels, features, encoder_width)
+
+    def _replace(self, name: str, recipe: Recipe) -> None:
+        sizes = {"features": self.sizes["features"], "width": self.sizes["encoder_width"]}
+        self.encoder = build_module(recipe, channels=self.channels, cells=ProfileEncoder.CELLS, **sizes)
+
+    def _probe(self, generator: torch.Generator) -> list[Tensor]:
+        profiles = torch.randn(5, self.channels, ProfileEncoder.CELLS, generator=generator)
+        require_shape("the encoder", profiles, embeddings := self.encoder(profiles), 5, self.sizes["features"])
+        return [embeddings]
 
     def locate(self, moments: Moments) -> Density:
         cells, stride = moments.products.shape[-1], VehicleLocator.STRIDE
@@ -80,6 +91,8 @@ class GroupModel(nn.Module):
 
         def read(near: Moments, side: int) -> Tensor:
             separation = [own[:, 0].log1p(), relative, others_power.clamp(min=0).log1p(), side * others_side]
+            if not len(scene):  # not every encoder takes an empty batch
+                return power.new_zeros(0, self.sizes["features"])
             beams = beam_features(near, side * cross_range_m, self.vehicle_beams_m)
             return self.encoder(torch.cat([beams, torch.stack(separation, 1)], 1))
 

@@ -13,7 +13,8 @@ from metaradar.groups.learned.gallery import Gallery
 from metaradar.groups.learned.model import GroupModel
 from metaradar.groups.moments import Moments, noise_power
 from metaradar.groups.recognizer import NOISE, Findings, Recognizer
-from metaradar.networks.storage import StoredModel
+from metaradar.networks.parts import Recipe, rebuild
+from metaradar.networks.storage import StoredModel, require_fit
 from metaradar.simulation.monopulse import Radar
 from metaradar.simulation.monopulse_scenes import BEAM_LATITUDE, Formation, observe
 from metaradar.simulation.vehicles import uniform_between
@@ -100,13 +101,17 @@ class LearnedRecognizer(Recognizer):
         gallery = {f"gallery.{name}": tensor for name, tensor in vars(self.gallery).items()}
         return self.model.sizes, {**self.model.state_dict(), **gallery}
 
+    def _recipes(self) -> dict[str, Recipe]:
+        return self.model.recipes()
+
     @classmethod
     def restore(
         cls, names: tuple[str, ...], radar: Radar, threshold: float, stored: StoredModel
     ) -> "LearnedRecognizer":
         tensors = dict(stored.tensors)
         gallery = Gallery(*(tensors.pop(f"gallery.{name}") for name in Gallery.__dataclass_fields__))
-        model = GroupModel(radar.range_step_m, **stored.settings["parts"])
+        model = rebuild(GroupModel, {"range_step_m": radar.range_step_m, **stored.settings["parts"]}, stored.recipes)
+        require_fit("the stored recogniser", tensors, model)
         model.load_state_dict(tensors)
         return cls(names, radar, threshold, model, gallery)
 
