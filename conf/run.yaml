@@ -5,6 +5,10 @@ defaults:
   - logger: tensorboard
   - data: random_clutter
   - model: default
+  - encoder: stock
+  - loss: stock
+  - optimizer: stock
+  - schedule: stock
   - callbacks: detection
   - experiment: null
   - sweep: null
@@ -17,6 +21,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
+trust_code: false  # true lets model_dir or model.start_from name classes outside the package
 direction: maximize  # or minimize: which way the objective is better
 
 data:

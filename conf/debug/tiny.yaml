@@ -14,6 +14,7 @@ limits:
   pd_trials: 100
   sets: 4
   curve_points: 3
+  roc_points: 2
   scan_points: 2
   cells: 80
   frames: 100

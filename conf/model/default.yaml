@@ -20,3 +20,4 @@ meta_tasks: 1
 first_order: false
 calibration_trials: 300_000
 start_from: null  # default, or a run directory: fine-tune those weights
+trust_code: ${trust_code}

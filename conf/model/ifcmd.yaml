@@ -16,6 +16,9 @@ model:
     negatives_only: false  # true reads equation 11 literally
     inner_rate: 0.01
     inner_steps: 1
+    centred: false  # true moves the clutter to zero Doppler, which the paper does not
   learning_rate: 1e-4
   first_order: false
   fit_batches: 40
+  start_from: null  # default, for the shipped IfCMD, or a run directory: fine-tune those weights
+  trust_code: ${trust_code}

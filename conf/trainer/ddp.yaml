@@ -4,5 +4,4 @@ defaults:
 
 accelerator: auto
 devices: 2
-# Plain `ddp` starts the other ranks by running the command again, which would replay a whole sweep.
 strategy: ddp_spawn

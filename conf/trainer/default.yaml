@@ -3,7 +3,7 @@ max_steps: 1500
 val_check_interval: 100  # batches between validations, and so between checkpoints
 limit_val_batches: null
 log_every_n_steps: 10
-gradient_clip_val: null
+gradient_clip_val: auto  # 5 for the default detector and none for the others; null never clips
 accumulate_grad_batches: 1
 accelerator: cpu
 devices: 1

@@ -2,6 +2,9 @@
 
 import gc
 import json
+import os
+import signal
+import time
 from pathlib import Path
 
 import torch
@@ -39,6 +42,32 @@ class Interrupt(Callback):
     def on_before_backward(self, trainer, module, loss):
         if trainer.global_step == self.step:
             raise OSError("interrupted")
+
+
+class Terminate(Callback):
+    """Sends the command a SIGTERM from one of Lightning's hooks. A spawned rank sends it to its parent."""
+
+    def __init__(self, hook):
+        self.hook, self.command = hook, os.getpid()
+
+    def send(self, hook):
+        if hook == self.hook:
+            os.kill(self.command, signal.SIGTERM)
+            time.sleep(20)
+
+    def on_before_backward(self, *_):
+        self.send("training")
+
+    def on_test_end(self, *_):
+        self.send("scoring")
+
+
+class Rates(Callback):
+    """Notes the learning rate of each step, across resumptions."""
+
+    def on_before_optimizer_step(self, trainer, module, optimizer):
+        with Path(trainer.default_root_dir, "rates.txt").open("a") as file:
+            print(optimizer.param_groups[0]["lr"], file=file)
 
 
 class LiveTensors(Callback):

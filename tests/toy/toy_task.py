@@ -43,6 +43,8 @@ class Classifier(TrainingModule):
             return loss * torch.nan
         if self.fault == "nan_gradient":
             return loss + (0 * self.head.bias.sum()).sqrt()
+        if self.fault == "memory":
+            torch.empty(2**50)
         if self.fault == "bug":
             raise KeyError("a bug")
         return loss
@@ -54,6 +56,7 @@ class Classifier(TrainingModule):
         if self.global_rank == 1:
             self.log("val/only_on_rank_1", 5.0)
         self.log("val/score", self.scores[self.global_step // 4 - 1] if self.scores else score)
+        self.log("val/loss", -self.scores[self.global_step // 4 - 1] if self.scores else -score)
         self.log("val/rank", float(self.global_rank))
 
     def configure_optimizers(self):

@@ -81,7 +81,7 @@ class SweepReport(Callback):
             )
             for place, outcome in sorted(outcomes.items(), key=lambda item: item[1]["number"])
         ]
-        sections = compare(jobs, config.objective, config.direction == "maximize", self.repeats)
+        sections = compare(jobs, config.objective, config.direction == "maximize", self.repeats, directory)
         for section in sections:
             write_section(directory, section)
         write_report(directory, "Sweep report", sections, " ".join(config.hydra.overrides.task))

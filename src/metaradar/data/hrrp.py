@@ -17,6 +17,8 @@ from metaradar.simulation.vehicles import Library, uniform_between
 
 COUNT_SHARES = (0.04, 0.14, 0.48, 0.10, 0.24)
 DECOY_SHARES = (0.03, 0.05)
+# Fixed, so that trainings with other batch sizes are validated alike.
+VAL_SCENES = 64
 WINDOW_M = 38.4
 RANGE_STEPS_M = (0.1, 0.5)
 
@@ -83,11 +85,15 @@ class HrrpDataModule(SeededDataModule):
         """How often each vehicle, and then each of the two decoy classes, is drawn."""
         return torch.tensor([(1 - sum(DECOY_SHARES)) / len(self.names)] * len(self.names) + [*DECOY_SHARES])
 
+    def batch_size(self, split: Split) -> int:
+        return self.scenes if split == "train" else VAL_SCENES
+
     def draw(self, split: Split, generator: torch.Generator) -> SceneBatch:
         library = self.with_decoys[split] = self.with_decoys[split].to(generator.device)
-        pooled = self.scenes // 4
+        scenes = self.batch_size(split)
+        pooled = scenes // 4
         looks = int(2 ** float(uniform_between(1, 3.6, (), generator)))
-        parts = [self._part(library, *size, generator) for size in ((self.scenes - pooled, 1), (pooled, looks))]
+        parts = [self._part(library, *size, generator) for size in ((scenes - pooled, 1), (pooled, looks))]
         products, ratio_m, all_looks, *truth = (torch.cat(tensors) for tensors in zip(*parts, strict=True))
         return SceneBatch(Moments(products, ratio_m, all_looks).in_noise_units(), *truth)
 

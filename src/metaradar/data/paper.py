@@ -17,6 +17,8 @@ FOLDS = 9
 TRAINING_PART = 0.8
 # Parts of the tasks that stand at an end of the range, and that have no neighbour at all.
 AT_END, ALONE = 0.05, 0.1
+# Fixed, so that trainings with other sizes are validated alike.
+VAL_EPISODES, VAL_SHOTS = 10, 25
 
 
 @dataclass
@@ -29,6 +31,14 @@ class Episodes:
     support: Tensor
     query: Tensor
     generator: Generator
+
+    @classmethod
+    def of(cls, frames: Tensor, generator: Generator) -> "Episodes":
+        """From `[episodes, 3, 2 * shots + 2, pulses]`. A few lose a neighbour, or both."""
+        roll = uniform(generator, len(frames), 1)
+        present = torch.cat([roll > ALONE + AT_END, roll >= 0, (roll > ALONE) & (roll < 1 - AT_END)], 1)
+        support, query = (frames * present[..., None, None]).transpose(1, 2).chunk(2, 1)
+        return cls(support, query, generator)
 
 
 class PaperData(SeededDataModule):
@@ -76,13 +86,11 @@ class PaperData(SeededDataModule):
 
     def draw(self, split: Split, generator: Generator) -> Episodes:
         device, pool = generator.device, self.split_cells[split].to(generator.device)
-        cell = pool[torch.randint(len(pool), (self.episodes, 1), generator=generator, device=device)]
+        episodes, shots = (self.episodes, self.shots) if split == "train" else (VAL_EPISODES, VAL_SHOTS)
+        cell = pool[torch.randint(len(pool), (episodes, 1), generator=generator, device=device)]
         kind = (cell + torch.arange(-1, 2, device=device)).div(self.cells, rounding_mode="floor")
-        frames = torch.zeros(self.episodes, 3, 2 * self.shots + 2, self.radar.pulses, dtype=torch.cfloat, device=device)
+        frames = torch.zeros(episodes, 3, 2 * shots + 2, self.radar.pulses, dtype=torch.cfloat, device=device)
         for index, model in enumerate(self.models):
             if count := int((kind == index).sum()):
                 frames[kind == index] = model.draw(self.radar, generator, count, frames.shape[2], 1)[:, :, 0]
-        roll = uniform(generator, self.episodes, 1)
-        present = torch.cat([roll > ALONE + AT_END, roll >= 0, (roll > ALONE) & (roll < 1 - AT_END)], 1)
-        support, query = (frames * present[..., None, None]).transpose(1, 2).chunk(2, 1)
-        return Episodes(support, query, generator)
+        return Episodes.of(frames, generator)

@@ -15,6 +15,8 @@ from metaradar.simulation.random_clutter import RandomClutter, draw_random_clutt
 
 # A model is used for up to this many frames after its history ends.
 LIFETIME = 10
+# Fixed, so that trainings on other mixtures are validated alike.
+VALIDATION: dict[str, Any] = {"cells": 48, "history": [25], "strip_cells": [1, 1, 3, 8, 8]}
 
 
 @dataclass
@@ -72,9 +74,9 @@ class RandomClutterData(SeededDataModule):
         self.scored_frames, self.shares = scored_frames, (spiky_share, sea_share)
 
     def draw(self, split: Split, generator: Generator) -> Tasks:
-        pulses, history, cells = (pick(generator, options) for options in (self.pulses, self.history, self.strip_cells))
         if split == "val":
-            pulses, history = 32, 25
+            return RandomClutterData(**VALIDATION).draw("train", generator)
+        pulses, history, cells = (pick(generator, options) for options in (self.pulses, self.history, self.strip_cells))
         strips = max(2, round(self.cells * min(1, 32 / pulses) ** 1.6 / cells))
         truth = draw_random_clutter(generator, strips, cells, history + LIFETIME, pulses, *self.shares)
         scored = history + (uniform(generator, self.scored_frames).square() * LIFETIME).long()

@@ -9,18 +9,18 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from metaradar.evaluation.report.results import write_section
+from metaradar.evaluation.report.results import plot_path, write_section
 from metaradar.evaluation.section import Context, Section
-from metaradar.training.board import boards
+from metaradar.training.board import log_picture
 from metaradar.training.ranks import gather
 
 
 class Evaluation(LightningModule):
     """Takes a network's place in `Trainer.test`, since benchmarks load the exported model themselves."""
 
-    def __init__(self, model_dir: Path | None) -> None:
+    def __init__(self, model_dir: Path | None, trust_code: bool = False) -> None:
         super().__init__()
-        self.model_dir = model_dir
+        self.model_dir, self.trust_code = model_dir, trust_code
 
     def test_step(self, batch: Any) -> None:
         """Nothing to do: the benchmarks run when the test loop ends."""
@@ -36,15 +36,16 @@ class Benchmark(Callback, ABC):
         """Measure. Called on every rank: split the work by `context.rank` and join it with `context.gather`."""
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._run_and_publish(trainer, Path(trainer.default_root_dir))
+        # This model names only code that has just been trained.
+        self._run_and_publish(trainer, Path(trainer.default_root_dir), trust_code=True)
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Evaluation)
         # Lightning tests without gradients, and a detector that adapts needs them.
         with torch.enable_grad():
-            self._run_and_publish(trainer, pl_module.model_dir)
+            self._run_and_publish(trainer, pl_module.model_dir, pl_module.trust_code)
 
-    def _run_and_publish(self, trainer: Trainer, model_dir: Path | None) -> None:
+    def _run_and_publish(self, trainer: Trainer, model_dir: Path | None, trust_code: bool) -> None:
         datamodule = trainer.datamodule  # type: ignore[attr-defined]
         context = Context(
             model_dir=model_dir,
@@ -54,15 +55,15 @@ class Benchmark(Callback, ABC):
             rank=trainer.global_rank,
             world_size=trainer.world_size,
             gather=partial(gather, trainer.world_size),
+            trust_code=trust_code,
         )
         section = self.run(context)
         if not trainer.is_global_zero:
             return
         self._published = section = _apart_from(published(trainer), section)
         write_section(Path(trainer.default_root_dir), section)
-        for board in boards(trainer):
-            for key, figure in section.figures.items():
-                board.add_figure(key, figure, trainer.global_step)
+        for key in section.figures:
+            log_picture(trainer, key, plot_path(Path(trainer.default_root_dir), key))
 
 
 def published(trainer: Trainer) -> list[Section]:

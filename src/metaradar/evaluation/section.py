@@ -16,6 +16,7 @@ class Context:
 
     Attributes:
         model_dir: The run directory whose model is scored, or `None` for the shipped weights.
+        trust_code: Whether that model may name classes outside the package.
         gather: Takes this rank's picklable result and returns every rank's, in rank order.
     """
 
@@ -26,6 +27,7 @@ class Context:
     rank: int = 0
     world_size: int = 1
     gather: Callable[[Any], list[Any]] = lambda result: [result]
+    trust_code: bool = False
 
 
 @dataclass

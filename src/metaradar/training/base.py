@@ -1,15 +1,17 @@
 """What the training command expects of a LightningModule."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from metaradar.errors import InputError
+from metaradar.networks.storage import require_fit
 from metaradar.training.board import boards
 from metaradar.training.ranks import gather
 
@@ -20,6 +22,9 @@ COLLAPSED_SPREAD = 1e-4
 class TrainingModule(LightningModule, ABC):
     """Subclasses use automatic optimisation, and log `train/loss` and a higher-is-better `val/score`."""
 
+    # What `trainer.gradient_clip_val=auto` stands for.
+    GRADIENT_NORM: float | None = None
+
     def __init__(self) -> None:
         super().__init__()
         self._validation: list[tuple[str, float]] = []
@@ -28,6 +33,15 @@ class TrainingModule(LightningModule, ABC):
     @abstractmethod
     def export(self, directory: Path) -> None:
         """Write the trained model into `directory`. Called on rank 0, after training."""
+
+    def compilable(self) -> list[nn.Module]:
+        """The parts that `compile=true` hands to `torch.compile`."""
+        return list(self.children())
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+        if strict:
+            require_fit("the checkpoint", state_dict, self)
+        return super().load_state_dict(state_dict, strict, assign)
 
     def log(self, name: str, value: Any, *args: Any, **options: Any) -> None:  # type: ignore[override]
         """Lightning's `log`, except that validation values are held back, to be averaged over batches and ranks."""
@@ -46,7 +60,7 @@ class TrainingModule(LightningModule, ABC):
         for name, each in values.items():
             super().log(name, sum(each) / len(each))
 
-    def watch_embeddings(self, embeddings: Tensor, labels: Tensor) -> None:
+    def watch_embeddings(self, embeddings: Tensor, labels: Tensor, projected: Tensor | None = None) -> None:
         """Show embeddings in TensorBoard, and stop the run if they have collapsed.
 
         Only the first call of each validation is looked at.
@@ -54,19 +68,28 @@ class TrainingModule(LightningModule, ABC):
         Args:
             embeddings: `[..., width]`.
             labels: `[...]`, the class of each embedding.
+            projected: `[..., features]`, what the loss sees of them, if there are layers between. Once those have
+                collapsed, the encoder learns nothing more.
         """
         if self.trainer.sanity_checking or self._watched_step == self.global_step:
             return
         self._watched_step = self.global_step
-        points = normalize(embeddings.detach().flatten(end_dim=-2).cpu().float(), dim=-1)
-        if not points.isfinite().all():
-            raise InputError(f"the embeddings are not finite at step {self.global_step}; lower the learning rate")
-        if len(points) > 1 and (points - points.mean(0)).norm(dim=-1).max() < COLLAPSED_SPREAD:
-            raise InputError(
-                f"the embeddings have collapsed to one direction at step {self.global_step}; lower the learning rate"
-            )
+        points = self._spread("embeddings", embeddings)
+        if projected is not None:
+            self._spread("projector's outputs", projected)
         shown = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:SHOWN_EMBEDDINGS]
         self._show(points[shown], labels.flatten().cpu()[shown])
+
+    def _spread(self, name: str, vectors: Tensor) -> Tensor:
+        """`vectors` as rows of unit length, which must point in more than one direction."""
+        points = normalize(vectors.detach().flatten(end_dim=-2).cpu().float(), dim=-1)
+        if not points.isfinite().all():
+            raise InputError(f"the {name} are not finite at step {self.global_step}; lower the learning rate")
+        if len(points) > 1 and (points - points.mean(0)).norm(dim=-1).max() < COLLAPSED_SPREAD:
+            raise InputError(
+                f"the {name} have collapsed to one direction at step {self.global_step}; lower the learning rate"
+            )
+        return points
 
     def _show(self, points: Tensor, labels: Tensor) -> None:
         first, second = torch.triu_indices(len(points), len(points), offset=1)

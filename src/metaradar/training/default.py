@@ -2,25 +2,30 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from metaradar.data.random_clutter import Tasks
-from metaradar.detection.weights import load_network, shipped_scene_weights
+from metaradar.detection.weights import shipped_scene_weights
 from metaradar.dsp.doppler import power
 from metaradar.errors import InputError
 from metaradar.networks.cell_model import CellModel, at_doppler
 from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.parts import Recipe
 from metaradar.networks.siamese import ANCHOR_FRAMES, Look, Tail, look
-from metaradar.networks.supcon import supcon_loss
+from metaradar.networks.supcon import SupCon, build_loss
 from metaradar.simulation.draws import normal, uniform
 from metaradar.simulation.random_clutter import SEA, STEADY
 from metaradar.training import objective
 from metaradar.training.detector import DetectorModule
+from metaradar.training.start import Start
 
-CONTRASTED = 384
+CONTRASTED, SPIKE_CLASSES = 384, 9
+# Fixed, so that trainings with other values are validated alike.
+VAL_DOPPLERS, VAL_CEILING = 8, 30.0
 
 
 @dataclass
@@ -36,7 +41,7 @@ class Judged:
 
     def spike_class(self) -> Tensor:
         """SupCon's classes: how far the background stands from the model, in steps of 3 dB."""
-        return self.true_power.detach().log2().round().clamp(-4, 4).long()
+        return self.true_power.detach().log2().round().add(SPIKE_CLASSES // 2).clamp(0, SPIKE_CLASSES - 1).long()
 
 
 class DefaultModule(DetectorModule):
@@ -51,6 +56,7 @@ class DefaultModule(DetectorModule):
         meta_tasks: Recordings per step on which MAML adapts the encoder's last layer.
         calibration_trials: Target-free trials that set the exported thresholds.
         start_from: `default` or a run directory whose weights replace `network`'s, to fine-tune them.
+        trust_code: Whether `start_from` may name classes outside the package.
     """
 
     def __init__(
@@ -67,16 +73,37 @@ class DefaultModule(DetectorModule):
         first_order: bool = False,
         calibration_trials: int = 400_000,
         start_from: str | None = None,
+        trust_code: bool = False,
     ) -> None:
         super().__init__(network, learning_rate, calibration_trials)
         if not min(dopplers, ceiling, temperature, meta_tasks) > 0:
             raise InputError("the model's counts, ceiling and temperature must be positive")
-        start = shipped_scene_weights() if start_from is None else load_network(start_from)[0].state_dict()
-        network.load_state_dict(network.state_dict() | start)
-        network.scene.requires_grad_(False)
+        self.start = None if start_from is None else Start.load(start_from, network, trust_code)
+        if self.start is None:
+            network.load_state_dict(network.state_dict() | shipped_scene_weights())
+        else:
+            self.network = self.start.applied_to(network)
+        self.network.scene.requires_grad_(False)
+        self.criterion: nn.Module = SupCon(temperature)
         self.dopplers, self.ceiling = dopplers, ceiling
         self.divergence_weight, self.supcon_weight, self.temperature = divergence_weight, supcon_weight, temperature
         self.meta_weight, self.meta_tasks, self.first_order = meta_weight, meta_tasks, first_order
+
+    def swap(self, name: str, recipe: Recipe) -> None:
+        if name == "encoder":
+            self.network.swap(name, recipe)
+        elif name == "loss":
+            if not self.supcon_weight:
+                raise InputError("the loss takes SupCon's place, so it needs model.supcon_weight above 0")
+            features = self.network.probe()[-1].shape[-1]
+            self.criterion = build_loss(recipe, features, SPIKE_CLASSES, self.temperature)
+        else:
+            super().swap(name, recipe)
+
+    def export(self, directory: Path) -> None:
+        super().export(directory)
+        if self.start is not None:
+            self.start.save(directory)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if checkpoint["metaradar_version"] == 1:
@@ -90,10 +117,10 @@ class DefaultModule(DetectorModule):
         return terms["loss"]
 
     def validation_step(self, tasks: Tasks, _: int) -> None:
-        terms, frames = self.losses(tasks, self.ceiling)
+        terms, frames = self.losses(tasks, VAL_CEILING)
         self.log_dict({f"val/{name}": value.detach() for name, value in terms.items()})
         self.log("val/score", -terms["needed_scnr_db"])
-        self.watch_embeddings(frames[0].embedding, frames[0].spike_class())
+        self.watch_embeddings(frames[0].embedding, frames[0].spike_class(), frames[0].summary)
 
     def losses(self, tasks: Tasks, ceiling: float) -> tuple[dict[str, Tensor], list[Judged]]:
         # Whitening 70 dB of clutter has no digits to spare for mixed precision.
@@ -115,7 +142,7 @@ class DefaultModule(DetectorModule):
             if self.supcon_weight:
                 embedding, classes = frames[0].embedding.flatten(0, 1), frames[0].spike_class().flatten()
                 chosen = uniform(tasks.generator, len(classes)).argsort()[:CONTRASTED]
-                terms["supcon"] = supcon_loss(embedding[chosen], classes[chosen], self.temperature)
+                terms["supcon"] = self.criterion(embedding[chosen], classes[chosen])
                 terms["loss"] = terms["loss"] + self.supcon_weight * terms["supcon"]
             if self.network.settings["inner_steps"]:
                 before, after = self._meta_losses(tasks, frames[0], frames[-1], ceiling)
@@ -124,13 +151,14 @@ class DefaultModule(DetectorModule):
         return terms, frames
 
     def _judge(self, tasks: Tasks, model: CellModel, frame: int) -> Judged:
-        doppler = objective.draw_dopplers(model, self.dopplers, tasks.generator)
+        count = self.dopplers if self.training else VAL_DOPPLERS
+        doppler = objective.draw_dopplers(model, count, tasks.generator)
         seen = look(model, model.whiten(tasks.iq[:, frame - ANCHOR_FRAMES : frame + 1]), doppler)
         if tasks.truth is None:
             true_power, style = seen.output_power + 1e-6, torch.full_like(tasks.position, SEA)
         else:
             true_power, style = objective.true_output_power(tasks.truth, frame, model, seen), tasks.truth.style
-        evidence = objective.draw_evidence(style, self.dopplers, tasks.generator)
+        evidence = objective.draw_evidence(style, count, tasks.generator)
         summary, embedding = self.network.encoder(seen)
         return Judged(seen, doppler, summary, embedding, true_power, evidence)
 

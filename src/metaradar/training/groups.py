@@ -1,26 +1,30 @@
 """Training the default group recogniser."""
 
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
+from tqdm import tqdm
 
 from metaradar.data.hrrp import HrrpDataModule, SceneBatch
 from metaradar.data.hrrp_libraries import MAX_LABELS
 from metaradar.errors import InputError
 from metaradar.groups.learned.gallery import DECOYS
 from metaradar.groups.learned.model import GroupModel
-from metaradar.groups.loading import model_file
-from metaradar.networks.supcon import supcon_loss
-from metaradar.training.base import TrainingModule
+from metaradar.groups.loading import METHODS, model_file
+from metaradar.networks.parts import Recipe
+from metaradar.networks.supcon import SupCon, build_loss
 from metaradar.training.groups_fitting import Examples, fit_default
 from metaradar.training.groups_optimizer import KernelMuon
 from metaradar.training.groups_tuning import fit_clustered
+from metaradar.training.swappable import SwappableModule
 
 
-class GroupModule(TrainingModule):
+class GroupModule(SwappableModule):
     """See `conf/model/groups.yaml` for the settings."""
 
     def __init__(
@@ -35,7 +39,7 @@ class GroupModule(TrainingModule):
         rejected: float = 0.01,
         fitting_scenes: int = 2400,
     ) -> None:
-        super().__init__()
+        super().__init__(learning_rate)
         sizes = {"locator_width": locator_width, "encoder_width": encoder_width, "features": features}
         for name, size in {**sizes, "fitting_scenes": fitting_scenes}.items():
             if not isinstance(size, int) or size < 2:
@@ -49,7 +53,7 @@ class GroupModule(TrainingModule):
         # Used in training only, to keep in the embedding what a vehicle enrolled later may differ by.
         self.size_head = nn.Linear(features, 2)
         self.temperature = temperature
-        self.learning_rate = learning_rate
+        self.criterion: nn.Module = SupCon(temperature)
         self.weight_decay = weight_decay
         self.rejected = rejected
         self.fitting_scenes = fitting_scenes
@@ -58,12 +62,26 @@ class GroupModule(TrainingModule):
     def _data(self) -> HrrpDataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
+    def exported_network(self) -> GroupModel:
+        return self.model
+
+    def swap(self, name: str, recipe: Recipe) -> None:
+        if name == "encoder":
+            self.model.swap(name, recipe)
+        elif name == "loss":
+            self.criterion = build_loss(recipe, self.model.sizes["features"], MAX_LABELS + DECOYS, self.temperature)
+        else:
+            super().swap(name, recipe)
+
+    def compilable(self) -> list[nn.Module]:
+        return [self.model.locator, self.model.encoder]
+
     def training_step(self, batch: SceneBatch) -> Tensor:
         examples = Examples.of(self.model, batch, len(self._data.names))
         embeddings, labels = examples.embeddings, examples.labels
         losses = {
             "locator": examples.density.loss(batch.position_m, batch.present),
-            "supcon": supcon_loss(embeddings, labels, self.temperature),
+            "supcon": self.criterion(embeddings, labels),
             "class": cross_entropy(self.class_head(embeddings), labels),
             "size": smooth_l1_loss(self.size_head(embeddings), (examples.extent_m / 3).log1p(), beta=0.1),
         }
@@ -80,18 +98,19 @@ class GroupModule(TrainingModule):
         self.log("val/score", (right + examples.counted) / 2)
         self.watch_embeddings(examples.embeddings, examples.labels)
 
-    def configure_optimizers(self) -> Any:
-        hidden = [layer for network in (self.model.locator, self.model.encoder) for layer in list(network)[:-1]]
+    def stock_optimizer(self, parameters: list[nn.Parameter]) -> Optimizer:
+        # Muon suits hidden layers only, and which those are in another encoder is not known.
+        networks = [self.model.locator] if self.model.parts else [self.model.locator, self.model.encoder]
+        hidden = [layer for network in networks for layer in list(network.children())[:-1]]
         kernels = [each for layer in hidden for each in layer.parameters() if each.ndim > 1]
-        others = [each for each in self.parameters() if all(each is not kernel for kernel in kernels)]
-        optimizer = KernelMuon(kernels, others, self.learning_rate, self.weight_decay)
-        steps = self.trainer.max_steps
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min((step + 1) / (0.03 * steps + 1), 1, 1.5 * (1 - step / steps))
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        others = [each for each in parameters if all(each is not kernel for kernel in kernels)]
+        return KernelMuon(kernels, others, self.learning_rate, self.weight_decay)
+
+    def stock_schedule(self, optimizer: Optimizer, steps: int) -> LambdaLR:
+        return LambdaLR(optimizer, lambda step: min((step + 1) / (0.03 * steps + 1), 1, 1.5 * (1 - step / steps)))
 
     def export(self, directory: Path) -> None:
         default = fit_default(self.model, self.class_head, self._data, 2 * self.fitting_scenes, self.rejected)
-        for method, recognizer in [("default", default), *fit_clustered(self._data, self.fitting_scenes)]:
+        fitted = chain([("default", default)], fit_clustered(self._data, self.fitting_scenes))
+        for method, recognizer in tqdm(fitted, "Fitting", len(METHODS), leave=False, delay=2):
             recognizer.save(model_file(directory, method))

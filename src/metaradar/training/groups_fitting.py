@@ -60,7 +60,7 @@ def fit_default(
     vehicles = len(data.names)
 
     def embedded(split: Split) -> tuple[Tensor, Tensor]:
-        steps = range(FIRST_STEP, FIRST_STEP + scenes // data.scenes + 1)
+        steps = range(FIRST_STEP, FIRST_STEP + scenes // data.batch_size(split) + 1)
         batches = (data.batch_at(split, step, device=model.bins_m.device) for step in steps)
         parts = [Examples.of(model, batch, vehicles) for batch in batches]
         return torch.cat([each.embeddings for each in parts]).cpu(), torch.cat([each.labels for each in parts]).cpu()

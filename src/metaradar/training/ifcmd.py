@@ -1,22 +1,30 @@
 """Meta-training of IfCMD: the paper's Algorithm 1."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
-from torch import Generator, Tensor
+from torch import Generator, Tensor, nn
 from torch.nn.utils import parameters_to_vector
+from torch.optim import Adam, Optimizer
+from torch.optim.lr_scheduler import CosineAnnealingLR
+from tqdm import tqdm
 
 from metaradar.batches import each_piece
 from metaradar.data.paper import Episodes
-from metaradar.detection.ifcmd.detector import gaussian_statistic, tune_cell
+from metaradar.detection.ifcmd.detector import TunedCell, gaussian_statistic, tune_cell
 from metaradar.detection.ifcmd.support_set import make_episode
 from metaradar.detection.thresholds import counted_curve
 from metaradar.detection.weights import MODEL_FILE, save_network
+from metaradar.dsp.doppler import power, steering
 from metaradar.errors import InputError
 from metaradar.networks.ifcmd import IfcmdNetwork
-from metaradar.simulation.draws import spawn
-from metaradar.training.base import TrainingModule
+from metaradar.networks.parts import Recipe
+from metaradar.simulation.draws import phasors, spawn, uniform
+from metaradar.training.start import Start
+from metaradar.training.swappable import SwappableModule
+
+# Targets that validate an episode. Fixed, so that trainings with other targets are validated alike.
+VAL_TARGETS, VAL_SCNR_DB = 512, (-20, 20)
 
 
 def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = False) -> Tensor:
@@ -25,7 +33,7 @@ def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = Fal
     Each episode is differentiated on its own thread, while its graph is still in the cache. The result is a scalar with
     the mean loss's value and gradient.
     """
-    weights, count = list(network.extractor.parameters()), len(episodes.support)
+    weights, count = [each for each in network.parameters() if each.requires_grad], len(episodes.support)
 
     @torch.enable_grad()
     def one(episode: tuple[Tensor, Tensor, Generator]) -> tuple[Tensor, Tensor]:
@@ -33,7 +41,7 @@ def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = Fal
         scale = network.scale(support)
         learner = network.fine_tuned(*make_episode(network, support, scale, generator), first_order)
         loss = network.loss(learner, *make_episode(network, query, scale, generator))
-        return loss.detach(), parameters_to_vector(torch.autograd.grad(loss, weights))
+        return loss.detach(), torch.cat([each.flatten() for each in torch.autograd.grad(loss, weights)])
 
     each = zip(episodes.support, episodes.query, spawn(episodes.generator, count), strict=True)
     loss, gradient = (
@@ -43,13 +51,25 @@ def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = Fal
     return loss + (gradient * (vector - vector.detach())).sum()
 
 
-class IfcmdModule(TrainingModule):
+def detected_share(cell: TunedCell, query: Tensor, generator: Generator) -> Tensor:
+    """Of targets added to `query` `[frames, 3, pulses]`. The threshold is its largest distance without one."""
+    shot = torch.arange(VAL_TARGETS, device=query.device) % (len(query) - 1)
+    scnr_db = uniform(generator, VAL_TARGETS, 1, low=VAL_SCNR_DB[0], high=VAL_SCNR_DB[1])
+    amplitude = (10 ** (scnr_db / 10) * power(query[:, 1]).mean()).sqrt() * phasors(generator, VAL_TARGETS, 1)
+    now = query[shot + 1]
+    now[:, 1] += amplitude * steering(uniform(generator, VAL_TARGETS), query.shape[-1])
+    return (cell.distance(now, query[shot]) > cell.distance(query[1:], query[:-1]).max()).float().mean()
+
+
+class IfcmdModule(SwappableModule):
     """Second-order MAML on the SupCon loss, one range cell per episode.
 
     Args:
         learning_rate: The paper's beta, for Adam.
         fit_batches: Batches of training tasks from which the paper's Gaussian threshold is fitted.
         final_learning_rate: If given, the rate falls to this along a cosine, which converges in far fewer steps.
+        start_from: `default`, for the shipped IfCMD, or a run directory: fine-tune those weights.
+        trust_code: Whether `start_from` may name classes outside the package.
     """
 
     def __init__(
@@ -59,21 +79,33 @@ class IfcmdModule(TrainingModule):
         first_order: bool = False,
         fit_batches: int = 40,
         final_learning_rate: float | None = None,
+        start_from: str | None = None,
+        trust_code: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(learning_rate)
         if not learning_rate > 0 or fit_batches < 1 or not 0 <= (final_learning_rate or 0) <= learning_rate:
             raise InputError("model.learning_rate and model.fit_batches must be positive, and the final rate no higher")
-        self.network, self.learning_rate, self.final_learning_rate = network, learning_rate, final_learning_rate
-        self.first_order, self.fit_batches = first_order, fit_batches
+        self.start = None if start_from is None else Start.load(start_from, network, trust_code)
+        self.network: IfcmdNetwork = network if self.start is None else self.start.applied_to(network)
+        self.first_order, self.fit_batches, self.final_learning_rate = first_order, fit_batches, final_learning_rate
 
-    def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
-        if self.final_learning_rate is None:
-            return optimizer
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(
-            optimizer, self.trainer.max_steps, self.final_learning_rate
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+    def exported_network(self) -> IfcmdNetwork:
+        return self.network
+
+    def swap(self, name: str, recipe: Recipe) -> None:
+        # The loss is part of the model, since each cell fine-tunes on it.
+        (self.network.swap if name in ("encoder", "loss") else super().swap)(name, recipe)
+
+    def compilable(self) -> list[nn.Module]:
+        # MAML differentiates every layer twice, which compiled code cannot.
+        return []
+
+    def stock_optimizer(self, parameters: list[nn.Parameter]) -> Optimizer:
+        return Adam(parameters, self.learning_rate, fused=True)
+
+    def stock_schedule(self, optimizer: Optimizer, steps: int) -> CosineAnnealingLR | None:
+        final = self.final_learning_rate
+        return None if final is None else CosineAnnealingLR(optimizer, steps, final)
 
     def training_step(self, episodes: Episodes, _: int) -> Tensor:
         loss = meta_loss(self.network, episodes, self.first_order)
@@ -81,18 +113,16 @@ class IfcmdModule(TrainingModule):
         return loss
 
     def validation_step(self, episodes: Episodes, _: int) -> None:
-        network, rows = self.network, []
+        # The model's settings decide how much it draws, so the targets have a generator of their own.
+        network, rows, (own, targets) = self.network, [], spawn(episodes.generator, 2)
         for support, query in zip(episodes.support, episodes.query, strict=True):
             scale = network.scale(support)
-            learner = network.fine_tuned(*make_episode(network, support, scale, episodes.generator), first_order=True)
-            features, labels = make_episode(network, query, scale, episodes.generator)
-            cell = tune_cell(network, support, episodes.generator)
-            embeddings = cell.encoder(features)
-            self.watch_embeddings(embeddings, labels)
-            # The threshold is the largest of the query's target-free distances: a Pfa near 1 / shots.
-            detected = cell.distance_of(embeddings[labels < network.bins]) > cell.distance(query[1:], query[:-1]).max()
+            learner = network.fine_tuned(*make_episode(network, support, scale, own), first_order=True)
+            features, labels = make_episode(network, query, scale, own)
+            cell = tune_cell(network, support, own)
+            self.watch_embeddings(cell.encoder(features), labels, network.extractor(features))
             losses = [network.loss(each, features, labels) for each in (network.extractor, learner)]
-            rows.append(torch.stack([*losses, detected.float().mean()]))
+            rows.append(torch.stack([*losses, detected_share(cell, query, targets)]))
         before, after, detected = torch.stack(rows).mean(0).detach()
         self.log_dict({"val/loss_before_adaptation": before, "val/loss_after_adaptation": after, "val/score": detected})
 
@@ -101,7 +131,7 @@ class IfcmdModule(TrainingModule):
         """Also fits the paper's Gaussian on training tasks, and counts the false alarms that it really gives."""
         data, network = self.trainer.datamodule, self.network  # type: ignore[attr-defined]
         distances = []
-        for step in range(self.fit_batches):
+        for step in tqdm(range(self.fit_batches), "Calibrating", leave=False, delay=2):
             episodes = data.batch_at("train", self.trainer.max_steps + step, device=self.device)
             for support, query in zip(episodes.support, episodes.query, strict=True):
                 distances.append(tune_cell(network, support, episodes.generator).distance(query[1:], query[:-1]))
@@ -111,3 +141,5 @@ class IfcmdModule(TrainingModule):
         save_network(
             directory / MODEL_FILE, network, {"gaussian": counted_curve(promised, len(promised), least_count=10)}
         )
+        if self.start is not None:
+            self.start.save(directory)

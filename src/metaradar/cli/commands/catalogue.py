@@ -33,6 +33,13 @@ COMMANDS = {
         ["metaradar evaluate", "metaradar evaluate model_dir=outputs/groups"],
         has_run_directory=True,
     ),
+    "export": Command(
+        "Turn a run's checkpoint into a model, or calibrate it again",
+        [
+            "metaradar export model_dir=outputs/stopped",
+            "metaradar export model_dir=outputs/detector checkpoint=last output=outputs/last calibration_trials=5e6",
+        ],
+    ),
     "detect": Command(
         "Find targets in an IQ recording",
         [

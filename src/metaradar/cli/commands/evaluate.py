@@ -23,4 +23,4 @@ def run(config: DictConfig) -> None:
     seed_everything(config.seed, verbose=False)
     datamodule = build(config.data)
     trainer = build_trainer(config, "Evaluation report", [])
-    trainer.test(Evaluation(model_dir), datamodule=datamodule, verbose=False)
+    trainer.test(Evaluation(model_dir, config.trust_code), datamodule=datamodule, verbose=False)

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,9 @@ from omegaconf import DictConfig, OmegaConf
 from metaradar.cli.commands.catalogue import COMMANDS, CONF
 from metaradar.cli.hydra.arguments import for_hydra
 from metaradar.cli.hydra.messages import explain
+from metaradar.cli.run.lock import held
 from metaradar.cli.run.replay import with_trained_settings
+from metaradar.cli.signals import Terminated, stopping_on_sigterm
 from metaradar.errors import InputError
 
 _NO_HYDRA_FILES = [
@@ -37,8 +39,12 @@ def launch(name: str, arguments: list[str]) -> None:
         # Lightning's `ddp` strategy starts the other ranks from sys.argv.
         sys.argv = typed
         # Here as well, since Hydra adds a line of its own to any error that leaves a job.
-        with _explained(tracebacks):
-            return _run_job(name, config)
+        try:
+            with _explained(tracebacks), stopping_on_sigterm():
+                return _run_job(name, config)
+        except Terminated:
+            print("error: stopped by SIGTERM", file=sys.stderr)
+            raise
 
     # Hydra hands its errors on only if it is asked for them in full.
     with _explained(tracebacks), env_override({"HYDRA_FULL_ERROR": "1"}):
@@ -86,15 +92,15 @@ def _run_job(name: str, config: DictConfig) -> Any:
         if missing := [f"{key!s}=..." for key in config if OmegaConf.is_missing(config, key)]:
             raise InputError(f"{name} needs {' and '.join(missing)}; `metaradar {name} --help` shows an example")
         return _command(name)(config)
-    run = _command(name)
-    if HydraConfig.get().mode == RunMode.MULTIRUN:
-        from metaradar.cli.sweep import run_sweep_job
+    run, directory = _command(name), Path(HydraConfig.get().runtime.output_dir)
+    from metaradar.cli.run.processes import is_first
+    from metaradar.cli.sweep import run_sweep_job
 
-        return run_sweep_job(run, config)
     try:
-        return run(config)
+        with held(directory) if is_first(config.trainer) else nullcontext():
+            return run_sweep_job(run, config) if HydraConfig.get().mode == RunMode.MULTIRUN else run(config)
     except Exception:
         # Hydra makes the directory before the settings are checked. This removes it only if it is empty.
         with suppress(OSError):
-            Path(HydraConfig.get().runtime.output_dir).rmdir()
+            directory.rmdir()
         raise

@@ -1,5 +1,6 @@
 """One line for each error that a user can put right."""
 
+import errno
 import re
 
 from hydra.errors import HydraException, InstantiationException, MissingConfigException, OverrideParseException
@@ -7,6 +8,8 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from metaradar.errors import InputError
+
+_NO_MEMORY = re.compile(r"can't allocate memory|out of memory|MemoryError|bad_alloc")
 
 
 def explain(error: BaseException) -> str | None:
@@ -36,8 +39,16 @@ def _message(error: BaseException) -> str | None:
             return f"{error.full_key} is required; give it as {error.full_key}=..."
         case OmegaConfBaseException():
             return f"{error.full_key}: {text.splitlines()[0]}"
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return f"cannot write {error.filename or 'the results'}: the disk or the quota is full ({error.strerror})"
+        case OSError(strerror=str(), filename=str()):
+            return f"{error.filename}: {error.strerror}"
         case InputError() | OSError() | YAMLError():
             return text
-    # A spawned rank's error reaches its parent only as the text of a traceback.
-    from_rank = re.search(r"^metaradar\.errors\.InputError: (.+)\s*\Z", text, re.MULTILINE)
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(text):
+        return "out of memory; lower the size of a batch, the network or the recording"
+    # A spawned rank's error reaches its parent only as the text of a traceback, or as the way that it ended.
+    if ended := re.match(r"process (\d+) terminated with (signal \w+|exit code \d+)", text):
+        return f"rank {ended[1]} ended with {ended[2]}" + (", perhaps for lack of memory" if "KILL" in text else "")
+    from_rank = re.search(r"^(?:metaradar\.errors\.InputError|OSError): (.+)\s*\Z", text, re.MULTILINE)
     return from_rank[1] if from_rank else None

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import warnings
 from inspect import signature
 from pathlib import Path
@@ -13,16 +14,20 @@ from hydra.utils import get_object, instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities import disable_possible_user_warnings
 
 from metaradar.cli.run.checks import resolved
 from metaradar.cli.run.directory import run_directory
+from metaradar.cli.run.processes import process_arguments, require_no_replay
 from metaradar.cli.run.record import write_record
+from metaradar.cli.signals import Terminated, stop_on_sigterm
 from metaradar.errors import InputError
 from metaradar.evaluation.report.callback import Report
 from metaradar.files import atomic
+from metaradar.training.base import TrainingModule
 from metaradar.training.callbacks.checkpoints import AtomicCheckpointIO
+from metaradar.training.round_trip import check_round_trip
+from metaradar.training.swappable import PARTS, SwappableModule
 
 # At import, because a spawned rank runs none of this package's code before Lightning starts to announce itself.
 for _library in ("pytorch_lightning", "lightning_fabric"):
@@ -38,6 +43,23 @@ def build(node: DictConfig, **changes: Any) -> Any:
     return instantiate(node, **changes, _convert_="all")
 
 
+def build_module(config: DictConfig) -> TrainingModule:
+    """The model, with the parts that the config replaces, once it is known to survive its export."""
+    module = build(config.model)
+    for name in PARTS:
+        if not config.get(name):
+            continue
+        if not (isinstance(config[name], DictConfig) and "_target_" in config[name]):
+            raise InputError(f"{name} needs a _target_, the class to use")
+        if not isinstance(module, SwappableModule):
+            raise InputError(f"{type(module).__name__} has no {name} to replace")
+        recipe: Any = OmegaConf.to_container(config[name], resolve=True)
+        module.swap(name, recipe)
+    if isinstance(module, SwappableModule):
+        check_round_trip(module.exported_network())
+    return module
+
+
 def chosen(group: DictConfig) -> list[DictConfig]:
     """The entries that name a class. The rest are switched off, or hold only `debug` sizes for one that is."""
     return [node for node in group.values() if isinstance(node, DictConfig) and "_target_" in node]
@@ -51,33 +73,53 @@ def _limited(node: DictConfig, limits: dict[str, float]) -> dict[str, float]:
     return {name: min(size, limits[name]) for name, size in sizes.items() if isinstance(size, int | float)}
 
 
-def build_trainer(config: DictConfig, title: str, callbacks: list[Callback]) -> Trainer:
-    """A trainer that runs `callbacks`, then the configured benchmarks, then writes the report."""
+def build_trainer(config: DictConfig, title: str, callbacks: list[Callback], clip: float | None = None) -> Trainer:
+    """A trainer that runs `callbacks`, then the configured benchmarks, then writes the report.
+
+    Args:
+        clip: What `trainer.gradient_clip_val=auto` stands for.
+    """
     directory, settings = run_directory(), resolved(config)
     overrides = list(HydraConfig.get().overrides.task)
     benchmarks = [build(node, **_limited(node, config.get("limits", {}))) for node in chosen(config.callbacks)]
+    # Lightning's trial run saves no checkpoint, so there is no model to score.
+    closing = [] if config.trainer.get("fast_dev_run") else [*benchmarks, Report(title, overrides, settings)]
+    own, processes = build(config.trainer), process_arguments(config.trainer)
+    if own.get("gradient_clip_val") == "auto":
+        own["gradient_clip_val"] = clip
+    processes["plugins"] += [AtomicCheckpointIO()]
     loggers = [build(node) for node in chosen(config.logger)]
-    report = Report(title, overrides, OmegaConf.to_yaml(settings))
-    # Inside a Slurm job Lightning would take every spawned rank for Slurm's one task.
-    environment = [LightningEnvironment()] if "spawn" in str(config.trainer.strategy) else []
     try:
-        return Trainer(
-            **build(config.trainer),
+        trainer = Trainer(
+            **{"num_sanity_val_steps": 0, **own, **processes},
             default_root_dir=directory,
             logger=loggers or False,
-            callbacks=[_Start(directory, settings, overrides), *callbacks, *benchmarks, report],
-            plugins=[AtomicCheckpointIO(), *environment],
+            callbacks=[_Sigterm(), _Start(directory, settings, overrides), *callbacks, *closing],
             # Training is one endless stream of episodes, so there are no epochs to count.
             check_val_every_n_epoch=None,
             # Meta-learning adapts during validation.
             inference_mode=False,
-            num_sanity_val_steps=0,
             enable_progress_bar=False,
             enable_model_summary=False,
             enable_autolog_hparams=False,
         )
-    except (MisconfigurationException, TypeError, ValueError) as error:
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error
+    require_no_replay(trainer)
+    return trainer
+
+
+class _Sigterm(Callback):
+    """Lightning's handler only sets a flag, which benchmarks never read and training answers with status 0."""
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        stop_on_sigterm()
+
+    on_sanity_check_start = on_test_start = on_fit_end = on_test_end = on_train_start
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        if isinstance(exception, Terminated) and trainer.strategy.launcher is not None:
+            trainer.strategy.launcher.kill(signal.SIGTERM)
 
 
 class _Start(Callback):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from omegaconf import DictConfig, OmegaConf
 
 from metaradar.errors import InputError
@@ -35,9 +36,26 @@ def check_training(config: DictConfig) -> None:
         if OmegaConf.select(config, key) is not None:
             require_whole(config, key)
     clip = config.trainer.gradient_clip_val
-    if clip is not None and not (isinstance(clip, int | float) and clip > 0):
-        raise InputError(f"trainer.gradient_clip_val must be above 0, or null, not {clip!r}")
+    if clip not in (None, "auto") and not (isinstance(clip, int | float) and clip > 0):
+        raise InputError(f"trainer.gradient_clip_val must be above 0, auto or null, not {clip!r}")
     if config.export not in ("best", "last"):
         raise InputError(f"export must be best or last, not {config.export!r}")
+    if not isinstance(config.compile, bool) and config.compile not in torch.compiler.list_backends(()):
+        raise InputError(f"compile must be true, false or a backend of torch.compile, not {config.compile!r}")
     if not isinstance(config.resume, bool):
         raise InputError("resume must be true or false; name the run to continue with hydra.run.dir")
+
+
+def monitor_mode(config: DictConfig) -> str:
+    """`max` or `min`: which way the monitored value is better."""
+    direction = config.monitor_direction
+    if direction is None and config.monitor == "val/score":
+        direction = "maximize"
+    elif direction is None:
+        # `direction` belongs to the objective, and says nothing of another value.
+        direction = config.direction if config.objective == config.monitor else "maximize"
+        if direction == "maximize" and ("loss" in str(config.monitor) or config.direction != direction):
+            raise InputError(f"say which way {config.monitor} is better: monitor_direction=minimize or maximize")
+    if direction not in ("maximize", "minimize"):
+        raise InputError(f"direction and monitor_direction must be maximize or minimize, not {direction!r}")
+    return direction[:3]

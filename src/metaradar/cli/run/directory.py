@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from pytorch_lightning.utilities import rank_zero_only
 
 from metaradar.errors import InputError
+from metaradar.training.swappable import PARTS
 
 _RESULTS = ("checkpoints", "model", "tables", "plots", "metrics.json", "report.html")
 
@@ -27,14 +28,14 @@ def require_unused(directory: Path, advice: str = "") -> None:
 
 
 def require_same_training(directory: Path, settings: dict[str, Any]) -> None:
-    """Refuse to continue a run with another seed, data or model."""
+    """Refuse to continue a run with another seed, data or model. A setting newer than the run may be there, if off."""
     earlier: Any = OmegaConf.to_container(OmegaConf.load(directory / "config.yaml"))
     before, now = (
-        pd.json_normalize({key: each.get(key) for key in ("seed", "data", "model")}).to_dict("records")[0]
+        pd.json_normalize({key: each.get(key) for key in ("seed", "data", "model", *PARTS)}).to_dict("records")[0]
         for each in (earlier, settings)
     )
     for key in {**before, **now}:
-        if before.get(key) != now.get(key):
+        if before.get(key) != now.get(key) and (key in before or now[key]) and key != "model.trust_code":
             raise InputError(
                 f"{directory} was trained with {key}={before.get(key)}, not {now.get(key)}; "
                 "resume it with the command that started it"

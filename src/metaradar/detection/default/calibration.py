@@ -1,6 +1,7 @@
 """The default detector's thresholds, counted in clutter that no benchmark uses."""
 
 import torch
+from tqdm import tqdm
 
 from metaradar.detection.default.detector import DefaultDetector
 from metaradar.detection.thresholds import Curve, counted_curve
@@ -25,7 +26,7 @@ def calibrate_default(network: DefaultNetwork, trials: int) -> dict[str, Curve]:
 def _count(detector: DefaultDetector, radar: Radar, trials: int) -> Curve:
     generator = torch.Generator(detector.device).manual_seed(SEED)
     scenes, statistics = max(1, min(SCENES, trials // (CELLS * 300))), []
-    for cnr, velocity, spread in uniform(generator, scenes, 3).tolist():
+    for cnr, velocity, spread in tqdm(uniform(generator, scenes, 3).tolist(), "Calibrating", leave=False, delay=1):
         clutter = Clutter([Lobe(20 + 45 * cnr, 50 * velocity, 0.02 * 150**spread)])
         iq = clutter.draw(radar, generator, 1, HISTORY + trials // (CELLS * scenes) + 1, CELLS)[0]
         stream = detector.open_stream(None)

@@ -60,6 +60,7 @@ def _build(entry: Entry, pfa: float, context: Context) -> Detector:
     if options.get("name") == TRAINED:
         shipped = options.pop("shipped", "default")
         options["name"] = context.model_dir or shipped
+        options.setdefault("trust_code", context.trust_code)
     return load_detector(pfa=pfa, device=context.device, **options)
 
 

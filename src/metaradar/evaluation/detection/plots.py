@@ -86,8 +86,22 @@ def plot_gaps(table: pd.DataFrame) -> Figure:
     for axes, group in panels:
         for line, style in _lines(group):
             axes.errorbar(line.doppler, line.gap_db.replace(np.inf, np.nan), line.interval_db, **style)  # type: ignore[arg-type]
+            # On the panel's top edge, where a gap without end would leave it.
+            never = line.doppler[line.gap_db == np.inf]
+            axes.plot(never, [0.97] * len(never), "^", color=style["color"], transform=axes.get_xaxis_transform())
+        if (table.gap_db == np.inf).any():
+            axes.plot([], [], "^", color="grey", label="never reaches its PD")
         axes.locator_params("x", nbins=5)
         axes.axhline(0, color="black", linestyle="--", label=FLOOR)
+    return with_legend(figure)
+
+
+def plot_roc(table: pd.DataFrame) -> Figure:
+    figure, panels = _panels(table, ["case", "doppler"], "Measured Pfa", "Probability of detection")
+    for axes, group in panels:
+        draw_pd(axes, group, "pfa")
+        axes.set_xscale("log")
+        axes.set_title(f"{axes.get_title()}, {group.scnr_db.iloc[0]:.1f} dB", fontsize="medium", parse_math=False)
     return with_legend(figure)
 
 

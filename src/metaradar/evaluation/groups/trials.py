@@ -44,7 +44,9 @@ class SceneTrials:
             raise InputError("the group benchmarks need data=hrrp")
         self.context, self.scenes = context, scenes
         self.data = context.datamodule
-        self.recognizers = {name: load_recognizer(context.model_dir, name).to(context.device) for name in methods}
+        self.recognizers = {
+            name: load_recognizer(context.model_dir, name, context.trust_code).to(context.device) for name in methods
+        }
         trained = self.recognizers[methods[0]]
         if (trained.names, trained.radar.range_step_m) != (self.data.names, self.data.radar.range_step_m):
             raise InputError(

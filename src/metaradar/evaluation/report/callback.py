@@ -1,8 +1,12 @@
 """The callback that ends a run with its final metrics and its report."""
 
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+import yaml
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.loggers import TensorBoardLogger
 
 from metaradar.evaluation.benchmark import published
 from metaradar.evaluation.report.page import write_report
@@ -15,14 +19,24 @@ class Report(Callback):
     """Goes after the benchmarks, and gathers what they published.
 
     Args:
-        overrides: The `key=value` settings given to the run, which are its columns in TensorBoard's HParams tab.
-        config: The whole configuration, as text.
+        overrides: The `key=value` settings given to the run.
+        settings: The whole configuration, which every logger gets.
     """
 
-    def __init__(self, title: str, overrides: list[str], config: str) -> None:
+    def __init__(self, title: str, overrides: list[str], settings: dict[str, Any]) -> None:
         self.title = title
         self.overrides = overrides
-        self.config = config
+        self.config = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+        (flat,) = pd.json_normalize(settings).to_dict("records")
+        self.flat = {key: each if isinstance(each, int | float) else str(each) for key, each in flat.items()}
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for logger in trainer.loggers:
+            # TensorBoard takes a run's settings once, together with its results.
+            if not isinstance(logger, TensorBoardLogger):
+                logger.log_hyperparams(self.flat)
+
+    on_test_start = on_fit_start
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.is_global_zero:
@@ -35,7 +49,8 @@ class Report(Callback):
         for logger in trainer.loggers:
             logger.log_metrics(final, trainer.global_step)
         for board in boards(trainer):
-            board.add_hparams(parse_overrides(self.overrides), final, run_name=".", global_step=trainer.global_step)
+            columns = self.flat | parse_overrides(self.overrides)
+            board.add_hparams(columns, final, run_name=".", global_step=trainer.global_step)
         for logger in trainer.loggers:
             logger.finalize("success")
         write_metrics(Path(trainer.default_root_dir), metrics)

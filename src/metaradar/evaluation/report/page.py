@@ -1,5 +1,6 @@
 """The report: one HTML file that needs nothing beside it, and its summary in the terminal."""
 
+import math
 from base64 import b64encode
 from pathlib import Path
 from typing import Any
@@ -42,4 +43,6 @@ def _shown(value: Any) -> str:
         return "-"
     if not isinstance(value, float):
         return str(value)
+    if math.isinf(value):  # an SCNR, a gap or a gain of a detector that does not reach its PD
+        return "never"
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"

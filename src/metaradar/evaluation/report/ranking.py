@@ -1,15 +1,23 @@
 """The jobs of a sweep, side by side."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from metaradar.evaluation.report.overlay import overlay
 from metaradar.evaluation.section import Section
 
 PLOTTED_ROWS = 30
+# Validation ignores how a model is trained. These settings choose what it is trained for, and so what is validated.
+_TASK = re.compile(
+    r"(experiment|model|data)$|data\.(clutter|frame_correlation|radar|input|truth|support|\w+_part|library|vehicles"
+    r"|unknown_labels|\w+_depression_deg)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,9 @@ def parse_overrides(overrides: list[str]) -> dict[str, Any]:
     return settings
 
 
-def compare(jobs: list[Job], objective: str | None, maximize: bool, repeats: list[str]) -> list[Section]:
+def compare(
+    jobs: list[Job], objective: str | None, maximize: bool, repeats: list[str], directory: Path
+) -> list[Section]:
     """Rank the jobs, and average over the settings in `repeats`, such as the seed, if any of them was swept.
 
     Without an `objective`, the first metric takes its place.
@@ -45,9 +55,15 @@ def compare(jobs: list[Job], objective: str | None, maximize: bool, repeats: lis
     table["error"] = [job.error or "" for job in jobs]
     table = table.sort_values(objective, ascending=not maximize, kind="stable")
     sections = [_ranking(table, swept, objective, maximize)]
+    if objective.startswith("val/") and (tasks := [key for key in swept if _TASK.match(key)]):
+        sections[0].title += f" (not like for like: {', '.join(tasks)} also changes what {objective} is measured on)"
+        sections[0].text += " To compare these jobs, name a benchmark's metric as the objective."
     if set(swept) & set(repeats) and table[objective].notna().any():
         sections.append(_spread(table, swept, repeats, list(metrics), maximize))
-    return sections
+    finished = table[table["error"] == ""]
+    return sections + overlay(
+        dict(zip(_labels(finished, ["job", *swept]), map(directory.joinpath, finished["job"]), strict=True))
+    )
 
 
 def _ranking(table: pd.DataFrame, swept: list[str], objective: str, maximize: bool) -> Section:

@@ -41,7 +41,8 @@ class Progress(Callback):
         self._bar.update(trainer.global_step - self._bar.n)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._restart_clock(trainer)
+        if not trainer.sanity_checking:
+            self._restart_clock(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._bar.close()

@@ -18,8 +18,8 @@ class ValidateLastStep(Callback):
 class Patience(EarlyStopping):
     """Early stopping that stays stopped when the run is resumed."""
 
-    def __init__(self, monitor: str, patience: int) -> None:
-        super().__init__(monitor, patience=patience, mode="max", check_finite=False, check_on_train_epoch_end=False)
+    def __init__(self, monitor: str, patience: int, mode: str) -> None:
+        super().__init__(monitor, patience=patience, mode=mode, check_finite=False, check_on_train_epoch_end=False)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         trainer.should_stop |= self.wait_count >= self.patience
