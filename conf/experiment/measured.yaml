@@ -11,6 +11,7 @@ model:
 trainer:
   max_steps: 300
   val_check_interval: 50
+  num_sanity_val_steps: -1  # validates the starting weights
 callbacks:
   measured:
     _target_: metaradar.evaluation.detection.measured.MeasuredScores

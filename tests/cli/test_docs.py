@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from omegaconf import OmegaConf
 from scipy.io import savemat
 
 from metaradar.cli.main import main
+from metaradar.simulation.scene import Scene
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -50,6 +52,9 @@ def test_the_training_commands_run_in_order(cli, capsys, page):
             # These need GPUs or a cluster, so only their settings are checked, with the first value of a sweep.
             main([*(word.partition(",")[0] for word in command), "--cfg", "job"])
             assert "max_steps" in capsys.readouterr().out
+        elif command[0] == "export":
+            main([re.sub("trials=.*", "trials=3e3", word) for word in command])
+            assert "Exported step 4" in capsys.readouterr().out
         else:
             main(at_small_size(command))
             assert Path(capsys.readouterr().out.rpartition("Report: ")[2].splitlines()[0]).is_file()
@@ -92,6 +97,39 @@ def test_a_clutter_model_a_detector_and_a_reader_plug_in_through_config(cli, mon
     needed = pd.read_csv("outputs/jammed/tables/detection_needed_scnr.csv").set_index(["case", "detector"])
     # On a Doppler bin in white noise of known power, this detector is as good as the floor's.
     assert abs(needed.gap_db["jammed", "fixed"]) < 2
+
+
+def test_an_encoder_of_ones_own_is_swept_against_the_stock_one(cli, monkeypatch):
+    commands = unpack("own-parts.md")
+    monkeypatch.syspath_prepend(cli.directory)
+    for command in commands:
+        main([*command, "debug=tiny", "logger=none"])
+    assert sorted(pd.read_csv("outputs/encoders/tables/ranking.csv").encoder) == ["gated", "stock"]
+    overlaid = {path.stem for path in Path("outputs/encoders/plots").glob("overlay_*")}
+    assert {"overlay_training", "overlay_detection_pd_scnr", "overlay_detection_roc"} <= overlaid
+    exec(Path("my_loop.py").read_text(), {})
+
+
+def test_the_fine_tuning_commands_say_whether_it_helped(cli):
+    Path("days").mkdir()
+    for seed, name in enumerate(["sea", "other", "days/a", "days/b", "days/c"]):
+        np.save(name, Scene(["III"], [], 600 if name == "sea" else 300, 1).draw(torch.Generator().manual_seed(seed)))
+        Path("targets.csv" if name == "other" else f"{name}.csv").write_text(
+            f"frame,cell\n{590 if name == 'sea' else 290},0\n"
+        )
+    rivals = [f"callbacks.measured.detectors.{name}=null" for name in ("glrt", "anmf", "doppler_map")]
+    for number, command in enumerate(commands_of("fine-tuning.md")):
+        # A truth table is scored far sooner than added targets.
+        command += ["data.truth=sea.csv"] * ("data.input=sea.npy" in command)
+        main(
+            [*command, "debug=tiny", "logger=none", *rivals, f"hydra.run.dir={'outputs/sea' if not number else number}"]
+        )
+    for run, recording in {"outputs/sea": "sea", "1": "c", "2": "sea", "3": "other"}.items():
+        changes = pd.read_csv(f"{run}/tables/measured_fine_tuning.csv")
+        assert set(changes.recording) == {f"{recording}.npy"}
+        assert changes.change.tolist() == pytest.approx((changes.trained - changes.start).tolist(), abs=1e-6)
+        assert set(pd.read_csv(f"{run}/tables/measured_pfa.csv").detector) == {"trained", "start"}
+    assert pd.read_csv("2/tables/training.csv").step.tolist() == [0, 2, 4]
 
 
 def test_the_table_of_overrides_works_together(cli):

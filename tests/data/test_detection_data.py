@@ -5,6 +5,7 @@ import torch
 from metaradar import InputError, load_detector
 from metaradar.data.measured import MeasuredData
 from metaradar.data.paper import PaperData
+from metaradar.detection.weights import MODEL_FILE, START_FILE, load_network, save_network
 from metaradar.evaluation.detection.measured import MeasuredScores
 from metaradar.evaluation.section import Context
 from metaradar.simulation.scene import Scene
@@ -26,7 +27,7 @@ def test_measured_frames_are_split_by_time_and_avoid_targets(tmp_path):
     (tmp_path / "truth.csv").write_text("Frame;Cell\n200;1\n")
     data = MeasuredData(tmp_path / "iq.npy", truth=tmp_path / "truth.csv", cells=400, correction="none")
     train, val = (data.batch_at(split, 0).iq.abs().round() - 1 for split in ("train", "val"))
-    assert train.max() < 400 <= val.min() and val.max() < 500 == data.first_scored(data.iq)
+    assert train.max() < 400 <= val.min() and val.max() < 500 == data.recordings[0].first_scored(numbered)
     assert not (train == 200).any()
     (tmp_path / "truth.csv").write_text("frame,cell\n200,2\n")
     with pytest.raises(InputError, match="cell 2, not one from 0 to 1"):
@@ -54,3 +55,44 @@ def test_fine_tuning_on_a_recording_keeps_a_good_detector(cli):
     assert cli.metrics("run")["measured/trained/mean_gain_db"] > 1
     before, after = (load_detector(name).network.encoder.head.weight for name in ("default", "run"))
     assert 0 < (before - after).abs().max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("files", "train", "val", "scored"), [(2, "0", "0", "1"), (3, "0", "1", "2"), (10, "0123", "4", "56789")]
+)
+def test_several_recordings_are_split_by_file(tmp_path, files, train, val, scored):
+    phases = np.exp(1j * np.random.default_rng(0).uniform(0, 7, (200, 1, 8)))
+    for number in range(files):
+        np.save(tmp_path / f"{number}.npy", (number + 1) * phases)
+        (tmp_path / f"{number}.csv").write_text(f"frame,cell\n{number},0\n")
+    data = MeasuredData(f"{tmp_path}/*.npy", f"{tmp_path}/{{stem}}.csv", cells=2, correction="none")
+    assert [int(each.targets.nonzero()[0, 0]) for each in data.recordings] == list(range(files))
+    for split, numbers in {"train": train, "val": val}.items():
+        seen = {round(float(data.batch_at(split, step).iq.abs().mean())) - 1 for step in range(40)}
+        assert seen == set(map(int, numbers))
+    assert "".join(each.name[0] for each in data.recordings if each.parts[1] < 1) == scored
+    for input, truth, cause in [
+        (f"{tmp_path}/*.npy", tmp_path / "0.csv", f"names 1 for {files} recordings"),
+        (f"{tmp_path}/*.mat", None, "no file matches"),
+        ([f"{tmp_path}/*.npy", tmp_path / "0.npy"], None, "none twice"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            MeasuredData(input, truth)
+
+
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_the_change_from_the_start_is_paired(tmp_path, spoiled):
+    np.save(tmp_path / "iq.npy", Scene(["III"], [], 300, 1).draw(torch.Generator().manual_seed(0)))
+    (tmp_path / "truth.csv").write_text("frame,cell\n290,0\n")
+    network, curves = load_network("default")
+    save_network(tmp_path / "model" / START_FILE, network, curves)
+    if spoiled:
+        network.encoder.head.bias.data[0] -= 3
+    save_network(tmp_path / "model" / MODEL_FILE, network, curves)
+    context = Context(tmp_path, MeasuredData(tmp_path / "iq.npy", tmp_path / "truth.csv"))
+    changes = MeasuredScores({"trained": {"name": "trained"}}).run(context).tables["measured_fine_tuning"]
+    if spoiled:
+        assert changes.set_index("measure").change_low["ratio_at_0.01"] > 0
+    else:
+        assert not changes[["change", "change_low", "change_high"]].to_numpy().any()
+        assert set(changes.verdict) == {"no clear change"}

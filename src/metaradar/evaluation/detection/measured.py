@@ -1,7 +1,7 @@
 """Scores on measured recordings: false alarms, added targets, and targets from a truth table."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,15 @@ from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d
 
 from metaradar.data.measured import MeasuredData
+from metaradar.data.recording_sets import Measured
 from metaradar.detection.base import Detector
+from metaradar.detection.catalogue import load_detector
+from metaradar.detection.weights import START_FILE
 from metaradar.dsp.doppler import power, steering
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup, label_of
+from metaradar.evaluation.detection.fine_tuning import START, Estimate, paired_changes
+from metaradar.evaluation.detection.lineup import TRAINED, Lineup, build_detectors, check_lineup, label_of
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.draws import phasors, uniform
 from metaradar.simulation.trials import Trials
@@ -33,13 +37,14 @@ def _resampled_blocks(count: int, generator: Generator) -> Tensor:
     return (starts + torch.arange(length)).flatten(1)
 
 
-def _with_interval(name: str, value: Tensor, resampled: Tensor) -> dict[str, float]:
-    low, high = np.quantile(resampled.numpy(), [0.025, 0.975])
-    return {name: float(value), f"{name}_low": low, f"{name}_high": high}
+# The table that a row belongs to, the measure's name, the row's other columns, and the figure.
+Finding = tuple[str, str, dict[str, Any], Estimate]
 
 
 class MeasuredScores(Benchmark):
     """Scores the part of each recording that neither trains nor validates. The first detector is the subject.
+
+    A subject that was fine-tuned is joined by the weights that it started from, as `start`.
 
     Args:
         recordings: By default the run's own data.
@@ -60,21 +65,54 @@ class MeasuredScores(Benchmark):
 
     @torch.no_grad()
     def run(self, context: Context) -> Section:
-        detectors = build_detectors(self.detectors, self.pfa, context)
+        detectors = self._with_start(build_detectors(self.detectors, self.pfa, context), context)
+        subjects = [next(iter(detectors)), f"{START}/start"]
         rows: dict[str, list[dict[str, Any]]] = {"pfa": [], "added": [], "truth": []}
-        for data in self.recordings or [context.datamodule]:
-            if not isinstance(data, MeasuredData):
-                raise InputError("this benchmark scores a recording: set data=measured and data.input")
-            for index, (name, detector) in enumerate(detectors.items()):
+        estimates: dict[str, dict[str, dict[str, Estimate]]] = {name: {} for name in detectors}
+        for data in self._scored(context):
+            for name, detector in detectors.items():
+                # The same draws for each, which pairs their resamples.
                 generator = Generator().manual_seed(context.seed)
                 found = self._streamed(data, detector, generator)
                 if not data.targets.any():
-                    found["added"] = self._added(data, detector, 1 if index else SUBJECT_FRAMES, generator)
-                for key, each in found.items():
-                    rows[key] += [{"recording": data.name, "detector": label_of(name), **row} for row in each]
-        return self._section({key: pd.DataFrame(found) for key, found in rows.items() if found})
+                    found.append(self._added(data, detector, SUBJECT_FRAMES if name in subjects else 1, generator))
+                for key, measure, others, estimate in found:
+                    columns = others | estimate.columns(measure.partition("_at_")[0])
+                    rows[key].append({"recording": data.name, "detector": label_of(name), **columns})
+                    estimates[name].setdefault(measure, {})[data.name] = estimate
+        section = self._section({key: pd.DataFrame(found) for key, found in rows.items() if found})
+        if subjects[1] in detectors:
+            self._add_changes(section, paired_changes(estimates[subjects[1]], estimates[subjects[0]]))
+        return section
 
-    def _streamed(self, data: MeasuredData, detector: Detector, generator: Generator) -> dict[str, Any]:
+    def _scored(self, context: Context) -> list[Measured]:
+        sets = self.recordings or [context.datamodule]
+        if not all(isinstance(each, MeasuredData) for each in sets):
+            raise InputError("this benchmark scores a recording: set data=measured and data.input")
+        return [each for data in sets for each in data.recordings if each.parts[1] < 1]
+
+    def _with_start(self, detectors: dict[str, Detector], context: Context) -> dict[str, Detector]:
+        first = next(each for each in self.detectors.values() if each)
+        entry = first[0] if isinstance(first, Sequence) else first
+        path = context.model_dir and context.model_dir / "model" / START_FILE
+        if not (path and path.is_file() and isinstance(entry, Mapping) and entry.get("name") == TRAINED):
+            return detectors
+        options = {"trust_code": context.trust_code} | {k: v for k, v in entry.items() if k not in ("name", "shipped")}
+        subject, *rivals = detectors.items()
+        return dict([subject, (f"{START}/start", load_detector(path, self.pfa, context.device, **options)), *rivals])
+
+    def _add_changes(self, section: Section, changes: pd.DataFrame) -> None:
+        section.headline = f"{self.name}_fine_tuning"
+        section.tables[section.headline] = changes
+        section.text += (
+            " start is the model before fine-tuning. The change is trained minus start, and its interval is paired: "
+            "both are resampled on the same frames. It says nothing of recordings unlike these."
+        )
+        for row in changes.drop_duplicates("measure", keep="last").to_dict("records"):
+            for key in ("change", "change_low", "change_high"):
+                section.metrics[f"{self.name}/{row['measure']}_{key}"] = row[key]
+
+    def _streamed(self, data: Measured, detector: Detector, generator: Generator) -> list[Finding]:
         support = None if data.support is None else data.support[: data.first_scored(data.support)]
         scored = slice(data.first_scored(data.iq), None)
         statistic, targets = detector.detect(data.iq, support).statistic[scored], data.targets[scored]
@@ -86,20 +124,22 @@ class MeasuredScores(Benchmark):
         if len(quiet) * self.pfa < 1:
             raise InputError(f"{data.name} has {len(quiet)} scored clutter frames, too few for a Pfa of {self.pfa:g}")
         quiet = quiet[:: math.ceil(len(quiet) / 1e5)]
-        resampled, found = quiet[_resampled_blocks(len(quiet), generator)], {"pfa": [], "truth": []}  # type: ignore[var-annotated]
+        resampled = quiet[_resampled_blocks(len(quiet), generator)]
+        found: list[Finding] = []
         for asked in self.asked:
-            ratios = ((each > Detector.threshold_for(asked)).float().mean(-1) / asked for each in (quiet, resampled))
-            found["pfa"].append({"asked_pfa": asked, "trials": len(quiet), **_with_interval("ratio", *ratios)})
+            ratio, ratios = (
+                (each > Detector.threshold_for(asked)).float().mean(-1) / asked for each in (quiet, resampled)
+            )
+            others = {"asked_pfa": asked, "trials": len(quiet)}
+            found.append(("pfa", f"ratio_at_{asked:g}", others, Estimate(float(ratio), ratios.numpy())))
         if targets.any():
             hits = statistic.T[targets.T]
             again = hits[_resampled_blocks(len(hits), generator)] > resampled.quantile(1 - self.pfa, 1)[:, None]
             detected = (hits > quiet.quantile(1 - self.pfa)).float().mean()
-            found["truth"].append(_with_interval("pd", detected, again.float().mean(1)))
+            found.append(("truth", "pd", {}, Estimate(float(detected), again.float().mean(1).numpy())))
         return found
 
-    def _added(
-        self, data: MeasuredData, detector: Detector, tests: int, generator: Generator
-    ) -> list[dict[str, float]]:
+    def _added(self, data: Measured, detector: Detector, tests: int, generator: Generator) -> Finding:
         """The SCNR for PD 0.8, in the middle cells, with a target in the scored frame only."""
         iq = data.iq[:, max(0, data.iq.shape[1] - MOST_CELLS) // 2 :][:, :MOST_CELLS].to(detector.device)
         first, (frames, cells, pulses) = data.first_scored(iq), iq.shape
@@ -123,8 +163,8 @@ class MeasuredScores(Benchmark):
             pd_rising = (loud[:, rows] > quiet[rows].quantile(1 - self.pfa)).float().mean(1).cummax(0).values
             return float(np.interp(0.8, pd_rising + 1e-6 * torch.arange(len(loud)), levels_db, right=math.inf))
 
-        again = torch.tensor([needed(rows) for rows in _resampled_blocks(count, generator)])
-        return [_with_interval("scnr_db", torch.tensor(needed(torch.arange(count))), again.clamp(max=99))]
+        again = np.array([needed(rows) for rows in _resampled_blocks(count, generator)])
+        return "added", "scnr_db", {}, Estimate(needed(torch.arange(count)), again.clip(max=99))
 
     def _section(self, tables: dict[str, pd.DataFrame]) -> Section:
         keys, metrics = ["recording", "detector"], {}
@@ -139,8 +179,9 @@ class MeasuredScores(Benchmark):
             needed, subject = tables["added"].set_index(keys).scnr_db.unstack(), rates.detector.iloc[0]
             for rival in needed.drop(columns=subject):
                 metrics[f"{subject}/mean_gain_over_{rival}_db"] = (needed[rival] - needed[subject]).mean()
-            if needed.shape[1] > 1:
-                metrics[f"{subject}/mean_gain_db"] = (needed.drop(columns=subject).min(axis=1) - needed[subject]).mean()
+            rivals = needed.drop(columns=[subject, START], errors="ignore")
+            if rivals.shape[1]:
+                metrics[f"{subject}/mean_gain_db"] = (rivals.min(axis=1) - needed[subject]).mean()
         return Section(
             "Measured recordings",
             f"Detectors are compared at a measured Pfa of {self.pfa:g}, set on the scored clutter itself. Added "
