@@ -1,10 +1,10 @@
 _target_: metaradar.data.random_scenes.RandomSceneData
 # Each batch takes one entry of each list; repeat an entry to favour it.
-cells: [1, 1, 4, 12, 16, 24, 32, 32, 48, 48, 64, 96]
+cells: [1, 4, 12, 12, 16, 24, 32, 32, 48, 48, 64, 80]
 pulses: [8, 16, 16, 16, 16, 32, 32, 32, 32, 32, 32, 64]
-frames: [10, 20, 25, 45]
+frames: [10, 15, 20, 20, 35]
 # The stretch of clutter alone, for the marginal tail.
 clutter_cells: 24
-history: [5, 15, 25, 25, 25, 50, 100]
-age: [0, 0, 10, 20, 40, 80]
-val_batches: 24
+history: [5, 15, 25, 25, 25, 25, 50, 100]
+age: [0, 0, 0, 10, 30, 70]
+val_batches: 6

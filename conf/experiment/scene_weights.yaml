@@ -8,9 +8,9 @@ defaults:
 export: last
 model:
   afresh: true
-  learning_rate: 6e-3
+  learning_rate: 5e-3
   calibration_trials: 10_000_000
 trainer:
-  max_steps: 6000
-  val_check_interval: 500
+  max_steps: 12000
+  val_check_interval: 1000
   log_every_n_steps: 50

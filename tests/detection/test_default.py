@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from metaradar import load_detector
-from metaradar.detection.default.correction import TailCorrection
-from metaradar.detection.default.tracks import TrackBonus
+from metaradar.detection.default.tail_slope import TailSlope
+from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import steering
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
@@ -45,13 +45,37 @@ def test_holds_its_pfa(name, changes, pulses):
     assert 0.5e-2 < count_false_alarms({"": load_detector(pfa=1e-2)}, case, 1e4, Context(), 50)[""].pfa()[0] < 2e-2
 
 
-def test_a_trial_scores_what_a_recording_gives():
-    trials = draw_trials(named_clutter("II"), Radar(), torch.Generator().manual_seed(0), 1, 5)
-    later = torch.cat([trials.history[0, :5, :4], trials.tests[0], trials.history[0, :5, -4:]], 1)
-    detector = load_detector(pfa=1e-2, hold_targets=False)
-    streamed = detector.detect(torch.cat([trials.history[0], later])).statistic[25:, 5]
+@pytest.mark.parametrize("changes", [{}, {"frame_correlation": 0.9}, {"texture": Texture(1)}])
+def test_a_trial_scores_what_detect_gives(changes):
+    trials = draw_trials(named_clutter("II", **changes), Radar(), torch.Generator().manual_seed(0), 3, 5, spacing=8)
+    detector, echo = load_detector(pfa=1e-2), torch.zeros_like(trials.tests)
+    echo[:, :, 1] = 3 * steering(torch.tensor(-0.2), 32)
+    with_target = trials.recording.clone()
+    with_target[27, trials.cell] += echo[:, 2, 1]
     with torch.no_grad():
-        assert torch.allclose(detector.prepare(trials)(None)[0], streamed, atol=1e-2)
+        quiet, loud = map(detector.prepare(trials), (None, echo))
+    assert torch.allclose(quiet, detector.detect(trials.recording).statistic[25:, trials.cell].T, atol=1e-3)
+    assert torch.allclose(loud[:, 2], detector.detect(with_target).statistic[27, trials.cell], 1e-3)
+
+
+@pytest.mark.parametrize("cells", [1, 40])
+def test_the_statistic_does_not_depend_on_the_pfa(cells):
+    iq = draw(named_clutter("III", texture=Texture(1)), 60, cells, [Target(0, 10, -30, start=30)])
+    first, second = (load_detector(pfa=pfa).detect(iq).statistic[5:] for pfa in (1e-2, 1e-8))
+    assert torch.equal(first, second)
+
+
+@pytest.mark.parametrize("cells", [32, 33, 200])
+def test_as_many_cells_are_modelled_in_any_clutter(cells, monkeypatch):
+    counts, modelled = [], []
+    for changes in ({}, {"texture": Texture(0.5, frames=5)}, {"drift_db": 0.1}):
+        iq, stream = draw(named_clutter("III", **changes), 51, cells), load_detector().stream()
+        stream.push(iq[:26])
+        monkeypatch.setattr(stream.background, "_model", lambda wanted, _: modelled.append(int(wanted.sum())))
+        stream.push(iq[26:])
+        counts.append(max(modelled))
+        modelled.clear()
+    assert counts == [16] * 3
 
 
 @pytest.mark.parametrize("factor", [1e-6, 1e6, -0.6 + 0.8j])
@@ -84,11 +108,6 @@ def test_a_target_beside_a_narrow_line_is_found_at_any_strength(doppler):
     trials = TargetTrials({"": load_detector()}, case, 100, Context())
     floor_db = Floor(case.clutter, case.radar).scnr_db(doppler, 1e-6)
     assert min(trials.pd("", 6, doppler, floor_db + extra_db)[0] for extra_db in (4, 8, 15, 30, 60)) > 0.95
-
-
-def test_the_track_bonus_lasts_three_frames_at_the_hits_doppler():
-    statistic, doppler = torch.tensor([[9.0, 4, 4, 4, 4]] * 2), torch.tensor([[0.1] * 5, [0.1] + [0.2] * 4])
-    assert (TrackBonus(2, 32, statistic.device)(statistic, doppler) - statistic).tolist() == [[0, 2, 2, 2, 0], [0] * 5]
 
 
 def test_the_screen_loses_almost_no_detection():
@@ -130,16 +149,15 @@ def test_a_swelling_support_serves_until_the_clutter_leaves_its_levels():
     swelling = named_clutter("III", texture=Texture(1, frames=30))
     stream = load_detector(pfa=1e-4).stream(draw(swelling, 600, 1, seed=1))
     assert stream.push(draw(swelling, 100, 1, [Target(0, 1, 20)])).detected.float().mean() > 0.8
-    assert stream.served.all()
     assert stream.push(draw("IV", 150, 1)).detected[100:].sum() <= 1
-    assert not stream.served.any()
+    assert not stream.background.supported.any()
 
 
-def test_steadily_spiky_clutter_keeps_its_models_and_its_pfa():
-    iq = draw(named_clutter("IV", texture=Texture(1)), 200, 80)
-    stream = load_detector(pfa=1e-2).stream()
-    assert 0.5e-2 < stream.push(iq).detected[25:].float().mean() < 2e-2
-    assert (stream.monitor.frames > 20).float().mean() > 0.5
+@pytest.mark.parametrize("frames", [0, 5, 30])
+def test_spiky_clutter_holds_its_pfa_however_long_the_texture_lasts(frames):
+    statistic = load_detector().detect(draw(named_clutter("IV", texture=Texture(1, frames=frames)), 200, 80)).statistic
+    assert 0.5e-2 < (statistic[25:] > 2).float().mean() < 2e-2
+    assert (statistic[25:] > 4).sum() <= 8
 
 
 def test_drift_is_followed():
@@ -161,13 +179,10 @@ def test_receiver_faults_raise_no_flood(fault):
     assert result.statistic[5:].isfinite().all() and result.detected.sum() <= 10
 
 
-def test_the_correction_restores_a_heavy_tail_and_ignores_targets():
-    statistic = -torch.rand(200, 500, generator=torch.Generator().manual_seed(0)).log10()
-    unsteady = torch.arange(200) < 100
-    heavy, with_targets = TailCorrection(200, statistic.device), TailCorrection(200, statistic.device)
-    heavy.update(1.5 * statistic, unsteady, ~unsteady, 100)
-    assert 0.5e-3 < (heavy(1.5 * statistic)[:100] > 3).float().mean() < 2e-3
-    assert torch.equal(heavy(statistic)[100:], statistic[100:])
-    statistic[10:50:5] += 4
-    with_targets.update(statistic, unsteady, ~unsteady, 100)
-    assert with_targets(torch.full((200, 1), 4.0)).min() > 3.8
+def test_the_tail_slope_restores_a_heavy_tail_and_leaves_a_right_one():
+    statistic = -(-torch.rand(200, 500, generator=torch.Generator().manual_seed(0)).log()).log10()
+    heavy, right = TailSlope(Tuning()), TailSlope(Tuning())
+    for block in statistic.split(5, 1):
+        heavy.count(1.5 * heavy.value * block)
+        right.count(right.value * block)
+    assert (heavy.value, right.value) == pytest.approx((1 / 1.5, 1), abs=0.03)

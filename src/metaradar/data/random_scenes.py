@@ -18,11 +18,29 @@ SCORED_FRAMES = 6
 
 @dataclass
 class SceneTasks:
-    """`clutter` is one stretch of adjacent cells, or else `apart`: as many one-cell recordings."""
+    """Sizes and a generator. The draws are made on demand, since most steps only replay earlier ones."""
 
-    scene: RandomScene
-    clutter: Tasks
-    apart: bool
+    generator: Generator
+    frames: int
+    cells: int
+    pulses: int
+    history: int
+    age: int
+    clutter_cells: int
+
+    def scene(self) -> RandomScene:
+        crowding = pick(self.generator, (1, 2, 4, 6, 8) if self.cells >= 12 else (1, 2))
+        return draw_random_scene(self.generator, self.frames, self.cells, self.pulses, crowding=crowding)
+
+    def clutter(self) -> Tasks:
+        """One stretch of adjacent cells, or in a quarter of the draws as many one-cell recordings."""
+        generator, apart = self.generator, bool(uniform(self.generator, 1) < 0.25)
+        # A young model is soon replaced.
+        length = self.history + (0 if apart else min(self.age, 3 * self.history)) + LIFETIME
+        strips, shares = ((self.clutter_cells, 1), (0.25, 0.5)) if apart else ((1, self.clutter_cells), (0.35, 0.15))
+        truth = draw_random_clutter(generator, *strips, length, self.pulses, *shares)
+        scored = length - 1 - uniform(generator, LIFETIME).argsort()[:SCORED_FRAMES]
+        return Tasks(truth.iq, truth.position, self.history, scored.tolist(), generator, truth)
 
 
 class RandomSceneData(SeededDataModule):
@@ -52,10 +70,4 @@ class RandomSceneData(SeededDataModule):
 
     def draw(self, split: Split, generator: Generator) -> SceneTasks:
         frames, cells, pulses, history, age = (pick(generator, options) for options in self.sizes)
-        scene, apart = draw_random_scene(generator, frames, cells, pulses), bool(uniform(generator, 1) < 0.25)
-        # A young model is soon replaced.
-        length = history + (0 if apart else min(age, 3 * history)) + LIFETIME
-        strips = (self.clutter_cells, 1) if apart else (1, self.clutter_cells)
-        truth = draw_random_clutter(generator, *strips, length, pulses, spiky_share=0.35, sea_share=0.2)
-        scored = length - 1 - uniform(generator, LIFETIME).argsort()[:SCORED_FRAMES]
-        return SceneTasks(scene, Tasks(truth.iq, truth.position, history, scored.tolist(), generator, truth), apart)
+        return SceneTasks(generator, frames, cells, pulses, history, age, self.clutter_cells)

@@ -47,10 +47,11 @@ def with_strength(table: pd.DataFrame, iq: np.ndarray, first_frame: int = 0) -> 
 
 
 def with_units(table: pd.DataFrame, recording: Recording) -> pd.DataFrame:
-    """Add `time_s`, `range_m` and `velocity_mps`. Each is NaN if the recording does not give it."""
+    """Add `time_s`, `range_m`, `velocity_mps` and `range_rate_mps`. Each is NaN if the recording does not give it."""
     columns = {
         "time_s": recording.time_s(table["frame"].to_numpy()),
         "range_m": None if recording.range_m is None else recording.range_m[table["cell"].to_numpy()],
         "velocity_mps": recording.velocity_mps(table["doppler"].to_numpy()),
+        "range_rate_mps": recording.range_rate_mps(table["doppler"].to_numpy()),
     }
     return table.assign(**{name: np.nan if values is None else values for name, values in columns.items()})

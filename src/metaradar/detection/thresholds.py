@@ -1,15 +1,12 @@
 """Turning a detector's raw output into its false-alarm rate."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from scipy import special
 from torch import Tensor
 
-LOG_RATIOS = np.linspace(-12, 24, 36 * 32 + 1)
 TRUSTED_KNOTS = 8
 
 
@@ -37,26 +34,6 @@ class EvenCurve(Curve):
 
     def _segment(self, values: Tensor, x: Tensor) -> Tensor:
         return ((values - x[0]) / (x[1] - x[0])).long()
-
-
-def searched_statistic(evidence: Callable[[np.ndarray], np.ndarray], dopplers: int, overlap: float) -> Curve:
-    """Map the log of the largest ratio over `dopplers` filters to minus log10 of its false-alarm rate.
-
-    Args:
-        evidence: Minus the log of the chance that one filter's ratio exceeds a value.
-        overlap: Magnitude of the correlation between adjacent filters' outputs.
-    """
-    ratio = np.exp(LOG_RATIOS)
-    with np.errstate(all="ignore"):
-        single = evidence(ratio)
-    known = np.logical_and.accumulate(np.isfinite(single))
-    # Rice's count of independent chances on a fine grid, which levels off at one per filter on a coarse one.
-    gaussian = ratio * single[0] / ratio[0]
-    chances = np.maximum(1, dopplers * special.erf(math.acos(min(overlap, 1)) * np.sqrt(gaussian) / 2))
-    # Below the peak of the expected count, the statistic should still rise with the ratio.
-    statistic = np.minimum.accumulate(((single - np.log(chances))[known] - 1e-3 * LOG_RATIOS[known])[::-1])[::-1]
-    statistic = (statistic + 1e-3 * LOG_RATIOS[known]) / math.log(10)
-    return EvenCurve(torch.tensor(LOG_RATIOS[known]), torch.tensor(statistic))
 
 
 def counted_curve(largest: Tensor, trials: int, least_count: int = 100) -> Curve:

@@ -28,13 +28,11 @@ class Tuning:
     screen_power: float = 6.5
     screen_deviations: float = 2.0
     # False alarms spent on the test that ignores the rest of the frame, relative to the encoder's.
-    marginal_share: float = 0.1
+    marginal_share: float = 0.3
     # Further false alarms spent on each Doppler inside the clutter, where a decibel costs the most target power.
     hard_zone_bonus: float = 3.0
     # The same in spiky clutter for frames louder than usual, in calm ones targets being plain anyway.
     loud_frame_bonus: float = 0.85
-    # Where the threshold follows the frame, the peaks that cross it are more numerous than Rice's count by this much.
-    sharpening: float = 0.35
     # False alarms spent on a target shared with one neighbour, and the most that their evidence may differ by.
     pair_share: float = 0.2
     pair_ratio: float = 4.0

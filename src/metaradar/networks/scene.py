@@ -3,13 +3,12 @@
 Their inputs are plain physical quantities, so they serve any whitener and encoder.
 """
 
-
 from torch import Tensor, nn
 
 from metaradar.networks.siamese import Tail
 from metaradar.networks.whitener import DopplerStack
 
-CENSOR_INPUTS, MARGINAL_INPUTS = 38, 17
+CENSOR_INPUTS, MARGINAL_INPUTS = 38, 15
 
 
 class MarginalTail(nn.Module):
@@ -37,9 +36,9 @@ class SceneNetwork(nn.Module):
     that a target is there, and that the cell's model has already taken that target for clutter.
     """
 
-    def __init__(self, width: int = 24) -> None:
+    def __init__(self, width: int = 32) -> None:
         super().__init__()
-        self.censor = DopplerStack(CENSOR_INPUTS, width, 2, (1, 3, 9))
+        self.censor = DopplerStack(CENSOR_INPUTS, width, 2, (1, 3, 9, 2))
         self.marginal = MarginalTail(width)
 
     def forward(self, inputs: Tensor, _cell: Tensor | None = None) -> Tensor:

@@ -1,6 +1,7 @@
 """The learned whitener: from a few target-free frames to each cell's clutter model."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -58,6 +59,11 @@ def _whitening(spectrum: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     with torch.no_grad():
         inverse = whitening.mH @ whitening
         return whitening, inverse, doppler_response(inverse, grid).real
+
+
+def with_spectrum(model: CellModel, spectrum: Tensor) -> CellModel:
+    whitening, _, gain = _whitening(spectrum)
+    return replace(model, spectrum=spectrum, whitening=whitening.to(torch.complex64), gain=gain.float())
 
 
 def _unsteadiness(energy: Tensor) -> Tensor:

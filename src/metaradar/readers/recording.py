@@ -61,6 +61,11 @@ class Recording:
         return self.layout.shape
 
     @property
+    def contiguous(self) -> bool:
+        """Whether the frames were cut from one series, without gaps."""
+        return self.layout.length("frames") == 1 and self.layout.cuts > 1 and self.frame_period_s is None
+
+    @property
     def channels(self) -> int:
         """How many channels the file holds."""
         return self.layout.length("channels")

@@ -93,13 +93,20 @@ class RandomScene:
 
 
 def draw_random_scene(
-    generator: Generator, frames: int, cells: int, pulses: int, faults: bool = True, targets: bool = True
+    generator: Generator,
+    frames: int,
+    cells: int,
+    pulses: int,
+    faults: bool = True,
+    targets: bool = True,
+    crowding: int = 1,
 ) -> RandomScene:
     """One scene, on the generator's device. A seed gives the same background whatever `faults` and `targets` are.
 
     Args:
         faults: Give about half of the scenes one fault or more.
         targets: Give four scenes in five some targets.
+        crowding: Draw the targets this many times over, and every second time faint ones: more to train on.
     """
     if min(frames, cells) < 1 or pulses < 4:
         raise InputError(f"a random scene needs a frame, a cell and 4 pulses, got {frames}, {cells} and {pulses}")
@@ -109,7 +116,8 @@ def draw_random_scene(
         receiver = replace(receiver, faults=_faults(choose, frames, cells, pulses))
     damage = receiver.draw_damage(Generator(device).manual_seed(fault_seed), frames, cells, pulses)
     background = draw_background(generator, receiver, frames, cells, pulses)
-    drawn = draw_targets(generator, receiver, background) if targets else []
+    rounds = [draw_targets(generator, receiver, background, faint=turn % 2 == 1) for turn in range(crowding * targets)]
+    drawn = [target for found in rounds for target in found]
     echoes = [target.body for target in drawn] + [echo for target in drawn for echo in target.multipath]
     sources = [*range(len(drawn)), *(index for index, target in enumerate(drawn) for _ in target.multipath)]
     moving, echo_power = draw_echoes(generator, receiver, echoes, frames, cells, pulses)

@@ -82,14 +82,16 @@ class RandomTarget:
     output_snr_db: float
 
 
-def draw_targets(generator: Generator, receiver: Receiver, background: Background) -> list[RandomTarget]:
-    """None in a fifth of the scenes."""
+def draw_targets(
+    generator: Generator, receiver: Receiver, background: Background, faint: bool = False
+) -> list[RandomTarget]:
+    """None in a fifth of the scenes. `faint` ones are points near the limit of detection, mostly inside the clutter."""
     choose, cells = Choices(generator), background.iq.shape[1]
     if choose.chance(0.2):
         return []
     expected = cells / receiver.oversampling / CELLS_PER_TARGET
     count = max(round(expected * choose.uniform(0.4, 1.6)), choose.choices((1, 2, 3, 4), (60, 25, 10, 5))[0])
-    drawer, targets = _Drawer(choose, generator, receiver, background), list[RandomTarget]()
+    drawer, targets = _Drawer(choose, generator, receiver, background, faint), list[RandomTarget]()
     while len(targets) < count:
         relation = choose.weighted(alone=0.72, same_cell=0.14, convoy=0.14) if targets else "alone"
         if relation == "convoy":
@@ -102,9 +104,11 @@ def draw_targets(generator: Generator, receiver: Receiver, background: Backgroun
 class _Drawer:
     """Draws targets for one scene."""
 
-    def __init__(self, choose: Choices, generator: Generator, receiver: Receiver, background: Background) -> None:
+    def __init__(
+        self, choose: Choices, generator: Generator, receiver: Receiver, background: Background, faint: bool
+    ) -> None:
         self.choose, self.generator, self.receiver, self.background = choose, generator, receiver, background
-        self.frames, self.cells, self.pulses = background.iq.shape
+        (self.frames, self.cells, self.pulses), self.faint = background.iq.shape, faint
         self.frame = torch.arange(self.frames, device=generator.device)
         # Without a range response, some receivers put each echo in exactly one cell.
         self.whole_cells = receiver.independent_cells and choose.chance(0.5)
@@ -114,6 +118,7 @@ class _Drawer:
     def target(self, beside: RandomTarget | None) -> RandomTarget:
         choose = self.choose
         kind = choose.weighted(point=0.65, long=0.3, walker=1.0 if self.indoors else 0.0)
+        kind = "point" if self.faint else kind
         start, stop, envelope = self._stay()
         middle = (start + stop - 1) // 2
         centre = self._path(kind, middle) if beside is None else beside.body.position.mean(1)
@@ -163,6 +168,8 @@ class _Drawer:
         return RandomTarget(kind, body, multipath, present, snr_db, snr_db + gain_db)
 
     def _output_snr_db(self, kind: str) -> float:
+        if self.faint:
+            return self.choose.uniform(10, 24)
         if kind == "walker":
             return self.choose.uniform(18, 55)
         low, high = self.choose.choices(((8, 14), (10, 40), (40, 65), (65, 110)), (15, 72, 8, 5))[0]
@@ -189,8 +196,8 @@ class _Drawer:
     def _doppler(self, kind: str, covariance: Tensor, start: int) -> float:
         choose, slowest = self.choose, SLOWEST_BINS / self.pulses
         if kind == "walker":
-            return choose.sign() * max(choose.uniform(0.03, 0.25), slowest)
-        place = choose.weighted(anywhere=0.52, slow=0.2, clutter=0.26, still=0.02 * (start > 0))
+            return choose.sign() * max(choose.log_uniform(0.015, 0.25), slowest)
+        place = choose.weighted(anywhere=0.52, slow=0.2, clutter=2 if self.faint else 0.26, still=0.02 * (start > 0))
         if place == "still":
             return 0.0
         doppler = choose.uniform(-0.5, 0.5)
@@ -219,12 +226,15 @@ class _Drawer:
         return rate * (self.frame - middle)
 
     def _multipath(self, body: Echo) -> list[Echo]:
-        """Echoes by way of the walls: later, weaker, and at up to twice the Doppler either way."""
+        """The limbs, and echoes by way of the walls: later, weaker, and at up to twice the Doppler either way."""
         choose = self.choose
         reach, weaker_db, decay_db = choose.uniform(10, 40), choose.uniform(10, 25), choose.uniform(8, 20)
         count = math.ceil(reach / self.receiver.oversampling / 3)
         spread = min(max(body.spread, float(body.doppler.abs().mean()) / 4), WIDEST_SPREAD)
-        echoes = []
+        # Arms and legs swing about the body's Doppler.
+        limbs = body.power * 10 ** (-choose.uniform(8, 25) / 10)
+        swing = min(spread * choose.uniform(1.5, 3), 2 * WIDEST_SPREAD)
+        echoes = [replace(body, power=limbs, doppler=body.doppler * choose.uniform(0.5, 1.3), spread=swing)]
         for index in range(MULTIPATH_ECHOES):
             factor = 4 * (index + choose.random()) / MULTIPATH_ECHOES - 2
             along = uniform(self.generator, count)

@@ -47,12 +47,17 @@ class Examples:
 
 
 def _target_spectra(scene: RandomScene, frames: slice, pulses: int) -> Tensor:
-    """`[cells, dopplers]`: the power in one pulse that each filter gets from targets, without Doppler sidelobes."""
+    """`[2, cells, dopplers]`: the power in one pulse that each filter gets, without Doppler sidelobes.
+
+    The first is from all echoes, and the second from the main lobes of the targets themselves.
+    """
     line = LINE_BINS / pulses
     width = (scene.echo_spread.square() + line**2).sqrt()[:, None, None]
     apart = wrap(doppler_grid(2 * pulses, scene.iq.device).float() - scene.echo_doppler[:, frames, None])
-    shape = (-(apart / width).square() / 2).exp() * line / width
-    return torch.einsum("efc,efd->cd", scene.echo_power[:, frames], shape) / (frames.stop - frames.start)
+    shape, echoes = (-(apart / width).square() / 2).exp() * line / width, scene.echo_power[:, frames]
+    bodies = echoes * (20 * echoes > echoes.amax(2, keepdim=True))
+    bodies[len(scene.target_kind) :] = 0
+    return torch.einsum("kefc,efd->kcd", torch.stack([echoes, bodies]), shape) / (frames.stop - frames.start)
 
 
 @torch.no_grad()
@@ -73,15 +78,18 @@ def censor_examples(network: DefaultNetwork, scene: RandomScene, first_frame: bo
     found: list[Examples] = []
 
     def censor(frames: slice, inputs: Tensor, cell: Tensor) -> Tensor:
-        snr = (_target_spectra(scene, frames, pulses) * gain)[cell]
+        snr, body = (_target_spectra(scene, frames, pulses) * gain)[:, cell]
         target, raised = snr.square() / (snr.square() + HARMFUL_POWER**2), (gain / background.filters.gain).log()
         # The front end may have changed the scale.
         raised = raised[cell] - raised[background.modelled].median(1).values.median()
         # A miss costs more the stronger the target, and cutting clutter out the more the model needs to see it.
         clutter_cost = 0.5 + hard_zone(gain[cell]) + (spectra[cell, frames].mean(1) / usual[cell]).log().clamp(0, 4)
-        # Without range context, clutter that has once been cut out has no way back in.
-        clutter_cost = clutter_cost * (1 if context.exists else 4)
-        weights = [target * snr.log1p().clamp(max=8) + (1 - target) * clutter_cost, target]
+        # Sidelobes and multipath fill many cells, but no target is lost with them.
+        miss_cost = 0.5 * snr.log1p().clamp(max=6) + 4 * body.log1p().clamp(max=4)
+        if not context.exists:
+            # Clutter that has once been cut out then has no way back in.
+            miss_cost, clutter_cost = miss_cost / 8, clutter_cost / 2
+        weights = [target * miss_cost + (1 - target) * clutter_cost, target * miss_cost.clamp(max=2)]
         answers = [target, (4 * (raised - 1)).sigmoid()]
         found.append(Examples(inputs, *(torch.stack(each, 1).nan_to_num(0) for each in (answers, weights))))
         return network.scene(inputs)  # type: ignore[no-any-return]

@@ -28,12 +28,12 @@ class MarginalExamples:
 
 
 @torch.no_grad()
-def marginal_examples(network: DefaultNetwork, tasks: Tasks, apart: bool) -> MarginalExamples:
-    """Some Dopplers of each scored frame. Cells that are `apart` have no range context."""
+def marginal_examples(network: DefaultNetwork, tasks: Tasks) -> MarginalExamples:
+    """Some Dopplers of each scored frame. Cells that are not adjacent have no range context."""
     assert tasks.truth is not None
     tuning, cells, iq = Tuning(), len(tasks.iq), tasks.iq
     filters = adapt_cells(network, iq[:, : tasks.history], tasks.position, tuning)
-    context = RangeContext(cells, 1, 4 * cells if apart else tuning.context_cells)
+    context = RangeContext(cells, 1, 4 * cells if (tasks.position.diff() > 1).any() else tuning.context_cells)
     cell, outputs, found = torch.arange(cells, device=iq.device), iq @ filters.bank, []
     for frame in tasks.scored:
         index = (1 + 3 * hard_zone(filters.gain)).nan_to_num(1).multinomial(DOPPLERS, generator=tasks.generator)

@@ -25,7 +25,7 @@ from metaradar.tracking.units import tracks_with_units
 FORMAT_VERSION = 1
 _MOST_SUPPORT_SAMPLES = 2**24
 # Last in the table, because format 1 did not have them at first.
-_ADDED_COLUMNS = ["position", "snr_db"]
+_ADDED_COLUMNS = ["position", "snr_db", "range_rate_mps"]
 
 
 @dataclass
@@ -48,8 +48,8 @@ class _Summary:
 
 
 def run(config: DictConfig) -> None:
-    detector = _detector(config)
     recording, support = _open(config)
+    detector = _detector(config, recording)
     description = describe(recording)
     if support is not None:
         description["Support"] = f"{config.support}: the last {len(support)} frames"
@@ -115,14 +115,16 @@ def _place(detection: pd.Series) -> str:
     return f"frame {detection.frame:.0f}, cell {detection.cell:.0f}{distance}, Doppler {detection.doppler:+.3f}{speed}"
 
 
-def _detector(config: DictConfig) -> Detector:
-    options = dict(config.detector)
+def _detector(config: DictConfig, recording: Recording) -> Detector:
+    dwell = {} if config.dwell is None else {"dwell": config.dwell, "contiguous": recording.contiguous}
+    options = dwell | dict(config.detector)
     name = options.pop("name")
     if "_target_" in options:
         return instantiate(options, pfa=config.pfa, device=config.device, _partial_=False, _convert_="all")
     if config.model_dir is not None and name in CLASSICAL:
         raise InputError(f"detector={name} has no weights, so it cannot use model_dir; leave one of them out")
-    return load_detector(Path(config.model_dir) if config.model_dir else name, config.pfa, config.device, **options)
+    source = Path(config.model_dir) if config.model_dir else name
+    return load_detector(source, config.pfa, config.device, config.trust_code, **options)
 
 
 def _open(config: DictConfig) -> tuple[Recording, np.ndarray | None]:

@@ -16,6 +16,7 @@ from scipy.io import savemat
 from metaradar.cli.commands.outputs import new_files
 from metaradar.cli.commands.sample_scenes import sample_scenes
 from metaradar.cli.run.checks import require_whole
+from metaradar.detection.base import MAX_PULSES
 from metaradar.errors import InputError, settings_of
 from metaradar.simulation.faults import Faults
 from metaradar.simulation.radar import Radar
@@ -90,6 +91,8 @@ def _recording(config: DictConfig, generator: torch.Generator) -> tuple[dict[str
 def _scene(config: DictConfig) -> Scene:
     for key in ("frames", "cells", "pulses"):
         require_whole(config, key)
+    if config.pulses > MAX_PULSES:
+        raise InputError(f"a frame may have up to {MAX_PULSES} pulses; for a long series, raise frames")
     if config.frames * config.cells * config.pulses > _MOST_SAMPLES:
         raise InputError(f"frames x cells x pulses may be up to {_MOST_SAMPLES:,}")
     keys = ("clutter", "targets", "receiver", "ground", "buildings")

@@ -120,8 +120,12 @@ class Background:
             self.support, self.supported = SupportModels(copy.deepcopy(self.filters), own, self.frames), count > 0
         self._remember(own[:, -self.frames :])
 
-    def learn(self, block: Tensor, censor: Censor | None, seed: int) -> None:
-        """Take in `[cells, frames, pulses]`, and model a fixed number of cells again."""
+    def learn(self, block: Tensor, censor: Censor | None, seed: int, found: Tensor | None = None) -> None:
+        """Take in `[cells, frames, pulses]`, and model a fixed number of cells again.
+
+        Args:
+            found: `[cells, dopplers]`, targets to take out whatever the censor says.
+        """
         self._remember(block)
         count = torch.stack(self.live_counts).sum(0)
         # A young model gains so much from more frames that it does not wait for its turn.
@@ -134,7 +138,7 @@ class Background:
         outputs = power(block @ self.filters.bank, overwrite=True)
         self.recent = outputs.mean(1)
         if censor is not None:
-            self._censor(censor, outputs, due, seed)
+            self._censor(censor, outputs, due, seed, found)
         due &= ~first | self._within_reach(self.holding)
         if self.support is not None:
             (cells,) = due.nonzero(as_tuple=True)
@@ -155,15 +159,18 @@ class Background:
         near = max_pool1d(self.holding[None].float(), 2 * stride + 1, 1, stride)[0] > 0
         return ~near & (self.live_counts[-1] > 0) & ~self.supported
 
-    def _censor(self, censor: Censor, outputs: Tensor, due: Tensor, seed: int) -> None:
+    def _censor(self, censor: Censor, outputs: Tensor, due: Tensor, seed: int, found: Tensor | None) -> None:
         """Clean the last block where it shows something new or a target stays, and where a model may hold one."""
         block, live = self.blocks[-1], (self.live_counts[-1] > 0) & (self.frames_used > 0)
         raised = self.recent.amax(1) > self.tuning.screen_power / 2
+        raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
         self.holding = self.holding & ~live
         if len(suspects):
             views = views_of(self.filters, block, outputs, live)
-            cells, cleaned = censored(censor, self.filters, block, views, suspects, self.context, self.trusted, seed)
+            cells, cleaned = censored(
+                censor, self.filters, block, views, suspects, self.context, self.trusted, seed, found
+            )
             self.blocks[-1] = block.index_put((cells,), cleaned * is_live(block[cells])[..., None])
             self.holding[cells] = True
 

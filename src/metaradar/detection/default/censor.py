@@ -62,11 +62,11 @@ def describe(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeCo
     around = context.quantiles(all_views, cell, (0.5, 0.85))
     left, centre, right = around[..., 0].contiguous().unbind(1)
     lesser, greater = left.fmin(right), left.fmax(right)
-    middle = centre.fmax(lesser).fmin(greater)
+    middle, greatest = centre.fmax(lesser).fmin(greater), greater.fmax(centre)
     below, above = (all_views[(cell + step).clamp(0, context.cells - 1)] for step in (-context.stride, context.stride))
     ranged = [
         (views - lesser.fmin(centre))[:, :5],
-        (views - greater.fmax(centre))[:, :5],
+        (views - greatest)[:, :5],
         (views - middle),
         (around[:, 1, ..., 1] - centre)[:, :5],
         (views - below.fmax(above))[:, [1, 3, 4]],
@@ -79,7 +79,7 @@ def describe(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeCo
     bins = doppler_grid(2 * pulses, views.device).abs().float() * pulses
     given = [3 * (-bins).exp(), bins.log1p(), *bins.new_tensor([[math.log(pulses / 32)], [2.0 * context.exists]])]
     inputs = [torch.stack(torch.broadcast_tensors(*own, *given), 1), torch.cat(ranged, 1) * context.exists]
-    return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4), (middle[:, 4] if context.exists else modelled).exp()
+    return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4), (greatest[:, 4] if context.exists else modelled).exp()
 
 
 def censored(
@@ -91,11 +91,13 @@ def censored(
     context: RangeContext,
     trusted: bool,
     seed: int,
+    found: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Those of the cells `suspects` that hold a target, and their `frames` `[cells, frames, pulses]` without it.
 
     Args:
         trusted: The models come from a target-free support, so whatever they hold is clutter.
+        found: `[cells, dopplers]`, targets that are known already.
     """
     step = batch_size(frames.device, min(2**13 // frames.shape[2], 2**19 // frames.shape[2] ** 2))
 
@@ -109,6 +111,7 @@ def censored(
             size = target.shape[1]
             apart = (torch.arange(size, device=cell.device) - views[cell, 0].argmax(1, keepdim=True) + 1) % size
             target = target & (apart <= 2) & ~learned
+        target = target if found is None else target | found[cell]
         if not (some := target.any(1)).any():
             return cell[:0], frames[:0]
         cell, target, generator = cell[some], target[some], Generator().manual_seed(seed + first)

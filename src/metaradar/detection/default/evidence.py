@@ -1,6 +1,5 @@
 """Evidence for a target: minus the log of the chance that clutter gives a filter this much power."""
 
-
 from torch import Tensor, nn
 
 from metaradar.detection.default.peaks import candidates
@@ -21,7 +20,7 @@ def conditional_evidence(
     doppler = candidates(model, white)
     seen = look(model, white, doppler)
     tail = Tail.from_head(head(encoder(seen)[0]))
-    evidence = tail.evidence(seen.output_power) * (1 - tuning.sharpening * tail.weight)
+    evidence = tail.evidence(seen.output_power)
     louder = (tail.level - at_doppler(model.level, doppler)).tanh()
     evidence = evidence + (tuning.loud_frame_bonus * louder).log1p()
     return doppler + model.centre[:, None], seen.output_power, evidence.nan_to_num(0)

@@ -10,6 +10,7 @@ from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import doppler_grid, power
 from metaradar.networks.cell_model import CellModel, at_doppler, clutter_share, hard_zone
 from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.whitener import with_spectrum
 
 
 def false_alarm_shares(gain: Tensor, pulses: int, tuning: Tuning) -> Tensor:
@@ -79,6 +80,20 @@ class Filters:
         return at_doppler(self.share, doppler - self.model.centre[cell, None], cell)
 
 
+def _with_own_noise(filters: Filters, history: Tensor, tuning: Tuning) -> Filters:
+    """Cells that share their history also share a noise floor. Give back its own to a cell where that differs."""
+    zone = filters.zones[..., 1:] + 1e-6
+    levels = (power(history @ filters.bank, overwrite=True) @ (zone / zone.sum(1, keepdim=True)))[..., 0]
+    variance, level = torch.var_mean(levels, 1)
+    # A few frames can agree by chance, but they vary no less than Gaussian noise.
+    variance = variance.maximum(1 / zone.sum((1, 2))) / history.shape[1]
+    if (differs := (level - 1).square() > tuning.significance**2 * variance).any():
+        model = filters.model[differs]
+        factor = 1 + (level[differs, None].clamp(min=0.1) - 1) * (1 - clutter_share(model.spectrum, model.gain))
+        filters[differs] = Filters.of(with_spectrum(model, model.spectrum * factor), tuning)
+    return filters
+
+
 def adapt_cells(network: DefaultNetwork, history: Tensor, position: Tensor, tuning: Tuning) -> Filters:
     """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it.
 
@@ -91,6 +106,6 @@ def adapt_cells(network: DefaultNetwork, history: Tensor, position: Tensor, tuni
     def piece(first: int) -> Filters:
         rows = slice(max(0, first - reach), first + step + reach)
         model = network.whitener(history[rows], position[rows])[0][first - rows.start :][:step]
-        return Filters.of(model, tuning)
+        return _with_own_noise(Filters.of(model, tuning), history[first : first + step], tuning)
 
     return Filters.joined(list(each_piece(piece, range(0, len(history), step), history.device)))

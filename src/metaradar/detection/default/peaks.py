@@ -35,3 +35,16 @@ def candidates(model: CellModel, white: Tensor) -> Tensor:
     doppler, height = peak_dopplers(outputs, index), outputs.gather(1, index)
     # Beside a narrow line the peak is sharper than the grid, and the parabola can lead away from it.
     return torch.where(_outputs(model, white, doppler) >= height, doppler, index / grid)
+
+
+def main_lobe(model: CellModel, doppler: Tensor, output_power: Tensor, peak: Tensor) -> Tensor:
+    """Of peaks `[cells, peaks]`, the one `[cells, 1]` that `peak` belongs to: the strongest if it leaks into it.
+
+    A strong target inside spiky clutter is plainest in its sidelobes outside it.
+    """
+    pair = torch.cat([peak, output_power.argmax(1, keepdim=True)], 1)
+    own, strongest = model.whitened_target(doppler.gather(1, pair) - model.centre[:, None]).unbind(1)
+    overlap = power((own.conj() * strongest).sum(1)) / (power(own).sum(1) * power(strongest).sum(1))
+    own_power, most_power = output_power.gather(1, pair).unbind(1)
+    # The leak makes up half of the amplitude or more.
+    return pair.gather(1, (4 * overlap * most_power > own_power).long()[:, None])

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import leaky_relu, pad
 
 from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import LEAST_STATISTIC
-from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.context import RangeContext, live_quantiles
 from metaradar.detection.default.evidence import conditional_evidence
 from metaradar.detection.default.filters import Filters
+from metaradar.detection.default.peaks import main_lobe
 from metaradar.detection.default.screen import phase_steps, screen
 from metaradar.detection.default.surroundings import Surroundings, range_limit
 from metaradar.detection.targets import Lines
@@ -91,16 +93,16 @@ class Judge:
             at = cell[start : start + step], frame[start : start + step]
             samples = series[at[0][:, None], at[1][:, None] + window]
             samples[:, -2], samples[:, -1] = before[at], now[at]
-            dopplers, powers, found = conditional_evidence(
-                self.network.encoder, self.head, filters.model[at[0]], samples, tuning
-            )
+            model = filters.model[at[0]]
+            dopplers, powers, found = conditional_evidence(self.network.encoder, self.head, model, samples, tuning)
             # The bank's own peak is a third candidate, for the marginal test alone.
             dopplers, powers = (torch.cat([a, b[at][:, None]], 1) for a, b in ((dopplers, doppler), (powers, power)))
-            found, shares = self._evidence(
-                first.outputs, *at, dopplers, powers, torch.cat([found, 0 * found[:, :1]], 1)
-            )
+            found, shares = self._evidence(first.outputs, *at, dopplers, powers, pad(found, (0, 1)))
             best = (found + shares).argmax(1, keepdim=True)
-            return torch.stack([each.gather(1, best)[:, 0] for each in (found, shares, dopplers, powers)])
+            line = main_lobe(model, dopplers, powers, best)
+            return torch.cat(
+                [found.gather(1, best), shares.gather(1, best), dopplers.gather(1, line), powers.gather(1, line)], 1
+            ).T
 
         if results := list(each_piece(examine, range(0, len(cell), step), now.device)):
             for values, examined in zip((evidence, share, doppler, power), torch.cat(results, 1), strict=True):
@@ -134,7 +136,9 @@ class Judge:
         surroundings = Surroundings(self.filters, self.context, outputs, self.recent, self.recent_frames)
         inputs, level, worth = surroundings(cell, frame, doppler)
         marginal = self.network.scene.marginal(inputs).evidence(power) + math.log(self.tuning.marginal_share)
-        evidence = conditional.maximum(marginal.nan_to_num(0))
+        # Clipping and splatter raise every Doppler of a frame, where a target leaves at least a quarter of them low.
+        broadband = live_quantiles(outputs[cell, frame], (0.25,))[0] / -math.log(0.75)
+        evidence = conditional.maximum(marginal.minimum(power / broadband.clamp(min=1)).nan_to_num(0))
         if self.context.exists:
             evidence = evidence.minimum(range_limit(power, level, worth, self.tuning.significance))
         return evidence, self.filters.share_at(cell, doppler)
@@ -143,4 +147,4 @@ class Judge:
         """Minus log10 of the number of Dopplers at which a target-free frame reaches this evidence, by Rice."""
         crossings = (evidence.clamp(min=1) / math.pi).log() / 2 + math.log(white_arc(self.filters.bank.shape[1]))
         raw = ((evidence + share - crossings) / math.log(10)).nan_to_num(0).clamp(min=LEAST_STATISTIC)
-        return nn.functional.leaky_relu(self.curve(raw), 1 / self.slope) * self.slope
+        return leaky_relu(self.curve(raw), 1 / self.slope) * self.slope

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch import Tensor
 from metaradar.detection.base import LEAST_STATISTIC, Detector, Stream
 from metaradar.detection.default.background import LEAST_HISTORY, Background, is_live
 from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.dwell import Dwell
 from metaradar.detection.default.scoring import Judge
 from metaradar.detection.default.support import head_for_support
 from metaradar.detection.default.tail_slope import TailSlope
@@ -20,7 +22,7 @@ from metaradar.errors import InputError
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES
 
-MOST_HISTORY, MOST_SUPPORT = 100, 1000
+MOST_HISTORY, MOST_SUPPORT, MOST_DWELL = 100, 1000, 128
 LEAST_PULSES, MOST_PULSES = 8, 256
 BLOCK_FRAMES = 5
 
@@ -36,6 +38,8 @@ class StreamSettings:
         screen: Show the encoder only the frames with a peak.
         hold_targets: Keep targets out of the history.
         correct: Raise the threshold if the recording crosses it more often than promised.
+        dwell: Frames that each decision rests on, ending with its own.
+        contiguous: The frames were cut from one series without gaps, so a dwell may join them coherently.
     """
 
     history: int = 100
@@ -44,10 +48,18 @@ class StreamSettings:
     screen: bool = True
     hold_targets: bool = True
     correct: bool = True
+    dwell: int = 1
+    contiguous: bool = False
 
     def __post_init__(self) -> None:
-        if not LEAST_HISTORY <= self.history <= MOST_HISTORY or not 1 <= (self.review or 1) <= 1000:
-            raise InputError(f"history must be {LEAST_HISTORY} to {MOST_HISTORY} frames, and review 1 to 1000")
+        review = BLOCK_FRAMES if self.review is None else self.review
+        for name, frames, least, most in (
+            ("history", self.history, LEAST_HISTORY, MOST_HISTORY),
+            ("review", review, 1, 1000),
+            ("dwell", self.dwell, 1, MOST_DWELL),
+        ):
+            if isinstance(frames, bool) or not isinstance(frames, Integral) or not least <= frames <= most:
+                raise InputError(f"{name} must be a whole number of frames from {least} to {most}, got {frames!r}")
 
 
 class DefaultStream(Stream):
@@ -66,6 +78,7 @@ class DefaultStream(Stream):
         self.head: torch.nn.Module = network.encoder.head
         self.censor = network.scene if settings.hold_targets else None
         self.background: Background | None = None
+        self.dwell: Dwell | None = None
         self.pending: list[Tensor] = []
         self.statistics: list[Tensor] = []
         self.slope, self.seen, self.next_review = TailSlope(self.tuning), 0, 0
@@ -95,13 +108,19 @@ class DefaultStream(Stream):
             series, rows = torch.cat([self.anchor, now], 1), slice(done, done + now.shape[1])
             if self.background.modelled.any() or self.seen >= LEAST_HISTORY:
                 scores = judge(series, now * self.background.modelled[:, None, None])
-                statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
                 self.statistics.append(scores.statistic)
+                scores = scores if self.dwell is None else self.dwell(now, scores)
+                statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
                 found = judge.lines(now, scores, self.threshold)
                 lines.append(replace(found, frame=found.frame + done))
             self.pending.append(now)
             self.anchor, self.seen, done = series[:, -ANCHOR_FRAMES:], self.seen + now.shape[1], rows.stop
         return Lines(*map(torch.cat, zip(*(vars(each).values() for each in lines), strict=True))) if lines else None
+
+    def finish(self) -> None:
+        super().finish()
+        if self.frames < (needed := self._warm_up + self.settings.dwell):
+            raise InputError(f"a dwell of {self.settings.dwell} needs {needed} frames, and there are {self.frames}")
 
     def trial(self, frames: Tensor) -> Callable[[Tensor | None], Tensor]:
         """A function that judges each of `frames` `[frames, cells, pulses]` as if it were the next to be pushed.
@@ -109,6 +128,8 @@ class DefaultStream(Stream):
         It takes an echo to add to each judged frame, which is absent from the frames before it, and gives the
         statistic. Nothing is learned from these frames, and the stream goes on without them.
         """
+        if self.settings.dwell > 1:
+            raise InputError("this benchmark adds a target to one frame, so it takes no dwell: use experiment=dwell")
         judge, front_end, anchor = self._reviewed(), copy.deepcopy(self.front_end), self.anchor
         assert self.background is not None
         judge.filters, modelled = copy.deepcopy(judge.filters), self.background.modelled.clone()[:, None, None]
@@ -146,6 +167,8 @@ class DefaultStream(Stream):
             past = self.background.start_from_range(block[:, live[0, 0]], self.censor)
             if past is not None:
                 self.anchor, self._warm_up = past[:, -ANCHOR_FRAMES:], 0
+        if settings.dwell > 1:
+            self.dwell = Dwell(settings.dwell, settings.contiguous, self.background)
         return int(live[0])
 
     def _frames_to_review(self) -> int:
@@ -159,9 +182,12 @@ class DefaultStream(Stream):
         background, settings = self.background, self.settings
         assert background is not None
         if self.pending and self.seen == self.next_review:
-            background.learn(torch.cat(self.pending, 1), self.censor, self.seen)
+            found = None if self.dwell is None else self.dwell.found
+            background.learn(torch.cat(self.pending, 1), self.censor, self.seen, found)
             if settings.correct and self.statistics and self.seen > LEAST_HISTORY:
                 self.slope.count(torch.cat(self.statistics, 1)[background.without_target()])
+            if self.dwell is not None:
+                self.dwell.review(settings.correct)
             self.pending, self.statistics = [], []
         self.next_review = self.seen + self._frames_to_review()
         curve = nearest_curve(self.curves, self.anchor.shape[2])

@@ -56,11 +56,9 @@ class Surroundings:
         deepest, clearest = model.gain[cell].aminmax(dim=1, keepdim=True)
         inputs = [level, spread, spread.log(), least, most, power(carry), (clearest / gain).log() / 5]
         inputs += [(clearest / deepest).log() / 5, *level.new_tensor([math.log(size / 64), context.exists])]
-        ranged = [now[..., 0], now[..., 0], recent[..., 0], recent[..., 1], recent[..., 1] / recent[..., 0]]
-        ranged = [values.log().nan_to_num(0).clamp(-4, 4) for values in (*ranged, *swing.unbind(-1))]
-        summaries = [ranged[0].amax(-1), *(values.mean(-1) for values in ranged[1:])]
-        summaries[4] = summaries[4].clamp(min=0)
-        inputs += [summary * context.exists for summary in summaries]
+        # The judged frame's own surroundings are no input: a target's echoes by way of walls would hide it.
+        ranged = [*recent.unbind(-1), (recent[..., 1] / recent[..., 0]).clamp(min=1), *swing.unbind(-1)]
+        inputs += [values.log().nan_to_num(0).clamp(-4, 4).mean(-1) * context.exists for values in ranged]
         return torch.stack(torch.broadcast_tensors(*inputs), -1), torch.cat([now[..., 0], recent[..., 0]], -1), worth
 
 
@@ -70,6 +68,7 @@ def range_limit(output_power: Tensor, level: Tensor, worth: Tensor, significance
     This is greatest-of, ordered-statistic CFAR on the filter outputs. It acts only on a rise that is beyond chance,
     such as rain that the models do not know yet, so it costs steady clutter no sensitivity.
     """
-    limit = worth * (output_power[..., None] / (level * worth)).log1p()
+    # The greatest of the windows errs low as rarely as one estimate from both sides would.
+    limit = 2 * worth * (output_power[..., None] / (2 * level * worth)).log1p()
     risen = 2 * worth * (level - 1 - level.log()) * (level > 1) > significance**2
     return torch.where(risen, limit, torch.inf).amin(-1)

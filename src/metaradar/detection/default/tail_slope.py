@@ -18,12 +18,14 @@ class TailSlope:
         self.level, self.prior = tuning.counted_level, tuning.trusted_crossings
         self.crossings, self.promised, self.value = 0.0, 0.0, 1.0
 
-    def count(self, statistic: Tensor) -> None:
-        """Add statistics that were multiplied by `value`, from cells without a known target."""
-        promised = -math.expm1(-(10**-self.level)) * statistic.numel()
+    def count(self, statistic: Tensor, worth: float = 1.0) -> None:
+        """Add statistics that were multiplied by `value`, from cells without a known target. Each is `worth`
+        this part of an independent one.
+        """
+        promised = -math.expm1(-(10**-self.level)) * statistic.numel() * worth
         # A rate known ten times better than the prior is known well enough, so older counts fade.
         kept = math.exp(-promised / (10 * self.prior))
-        self.crossings = kept * self.crossings + int((statistic > self.level * self.value).sum())
+        self.crossings = kept * self.crossings + worth * int((statistic > self.level * self.value).sum())
         self.promised = kept * self.promised + promised
         excess = math.log10((self.crossings + self.prior) / (self.promised + self.prior))
         self.value = min(1, max(1 - excess / self.level, 1 / 2))

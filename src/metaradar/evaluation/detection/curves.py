@@ -26,9 +26,16 @@ from metaradar.evaluation.detection.monte_carlo import (
     count_false_alarms,
     needed_scnr_db,
 )
-from metaradar.evaluation.detection.plots import FLOORS, plot_gaps, plot_pd_against_doppler, plot_pd_against_scnr
+from metaradar.evaluation.detection.plots import (
+    FLOORS,
+    plot_gaps,
+    plot_pd_against_doppler,
+    plot_pd_against_scnr,
+    plot_roc,
+)
 from metaradar.evaluation.section import Context, Section
 
+TABLES = ("needed_scnr", "pfa", "pd_scnr", "pd_doppler", "roc")
 PD_COLUMNS = ("pd", "pd_low", "pd_high")
 # For each label, its variants: functions from a Doppler and an SCNR to the PD and its interval.
 Variants = dict[str, list[Callable[[float, float], tuple[float, float, float]]]]
@@ -44,6 +51,7 @@ class DetectionCurves(Benchmark):
         sets: Histories and reference sets that the target-free trials are spread over.
         curve_points: Points of each curve of PD against SCNR, from 4 dB below the floor to `curve_span_db` above.
         scan_points: Dopplers of each curve of PD against Doppler, at `scan_scnr_db`.
+        roc_points: Rates of each ROC curve, at a case's first Doppler and 2 dB above the floor.
         name: Starts the names of its tables, plots and metrics.
     """
 
@@ -62,6 +70,7 @@ class DetectionCurves(Benchmark):
         scan_scnr_db: float = 6.0,
         name: str = "detection",
         title: str = "Detection",
+        roc_points: int = 0,
     ) -> None:
         if not 0 < pfa < 0.5 or sets < 1:
             raise InputError(f"pfa must be above 0 and below 0.5, and sets 1 or more; got {pfa} and {sets}")
@@ -72,6 +81,7 @@ class DetectionCurves(Benchmark):
         self.pfa_trials, self.pd_trials = check_trials(pfa_trials), check_trials(pd_trials, MAX_PD_TRIALS)
         self.offsets_db = np.linspace(-4, curve_span_db, curve_points)
         self.scan, self.scan_scnr_db = np.arange(scan_points) / max(scan_points, 1) - 0.5, scan_scnr_db
+        self.roc_pfas = np.geomspace(min(pfa, 0.01), 0.1, roc_points)
         self.name, self.title = name, title
 
     def run(self, context: Context) -> Section:
@@ -82,6 +92,8 @@ class DetectionCurves(Benchmark):
             figures["pd_scnr"] = plot_pd_against_scnr(tables["pd_scnr"])
         if "pd_doppler" in tables:
             figures["pd_doppler"] = plot_pd_against_doppler(tables["pd_doppler"], self.hard_zones(), self.scan_scnr_db)
+        if "roc" in tables:
+            figures["roc"] = plot_roc(tables["roc"])
         figures_of = summary.set_index("detector").drop(columns="note")
         return Section(
             self.title,
@@ -94,9 +106,9 @@ class DetectionCurves(Benchmark):
         )
 
     def measure(self, context: Context) -> dict[str, pd.DataFrame]:
-        """The tables `needed_scnr`, `pfa`, `pd_scnr` and `pd_doppler`, where they have rows."""
+        """The tables `needed_scnr`, `pfa`, `pd_scnr`, `pd_doppler` and `roc`, where they have rows."""
         detectors = build_detectors(self.detectors, self.pfa, context)
-        rows: dict[str, list[dict[str, Any]]] = {"needed_scnr": [], "pfa": [], "pd_scnr": [], "pd_doppler": []}
+        rows: dict[str, list[dict[str, Any]]] = {key: [] for key in TABLES}
         counted: list[tuple[Case, dict[str, AlarmCounts]]] = []
         for case in self.cases:
             # Cases that differ only in their targets share one count of false alarms.
@@ -106,6 +118,7 @@ class DetectionCurves(Benchmark):
             counted.append((quiet, tallies))
             trials = TargetTrials(detectors, case, self.pd_trials, context)
             found = self._curves(case, self.variants(detectors, tallies, trials))
+            found["roc"] = self._roc(found["needed_scnr"][0], tallies, trials) if case.dopplers else []
             firsts = {label_of(name): tally for name, tally in tallies.items() if name.endswith("/0")}
             found["pfa"] = [{"detector": label, **pfa_row(tally, self.pfa)} for label, tally in firsts.items()]
             for key in rows:
@@ -125,7 +138,7 @@ class DetectionCurves(Benchmark):
         return 0.8
 
     def _curves(self, case: Case, variants: Variants) -> dict[str, list[dict[str, Any]]]:
-        floor = Floor(case.clutter, case.radar, case.history)
+        floor, uneven = (Floor(case.clutter, case.radar, case.history, each) for each in (False, True))
         needed, curves, scan = [], [], []
         for doppler in case.dopplers:
             wanted = self.wanted_pd(case, doppler)
@@ -139,6 +152,7 @@ class DetectionCurves(Benchmark):
                     point
                     | {"variant": best, "scnr_db": scnr_db, "interval_db": interval_db, "gap_db": scnr_db - floor_db}
                     | {"floor_db": floor_db, "known_doppler_floor_db": known_db}
+                    | {"uneven_gap_db": scnr_db - uneven.scnr_db(doppler, self.pfa, True, wanted)}
                 )
                 curves += [point | _point(options[best](doppler, db), scnr_db=db) for db in floor_db + self.offsets_db]
             if len(self.offsets_db):
@@ -152,6 +166,22 @@ class DetectionCurves(Benchmark):
                 found[label] = (float(floor.pd(self.scan_scnr_db, doppler, self.pfa, searched)),) * 3
             scan += [_point(result, doppler=doppler, detector=label) for label, result in found.items()]
         return {"needed_scnr": needed, "pd_scnr": curves, "pd_doppler": scan}
+
+    def _roc(
+        self, at: dict[str, Any], tallies: Mapping[str, AlarmCounts], trials: TargetTrials
+    ) -> list[dict[str, Any]]:
+        """The best variant at each rate that the trials can measure."""
+        doppler, scnr_db = at["doppler"], at["floor_db"] + 2
+        found: dict[tuple[str, float], list[tuple[float, float, float]]] = {}
+        for name, tally in tallies.items():
+            for pfa in filter(tally.enough_for, self.roc_pfas):
+                found.setdefault((label_of(name), pfa), []).append(
+                    trials.pd(name, tally.threshold(pfa), doppler, scnr_db)
+                )
+        return [
+            _point(max(results), doppler=doppler, detector=label, scnr_db=scnr_db, pfa=pfa)
+            for (label, pfa), results in found.items()
+        ]
 
     def hard_zones(self) -> dict[str, np.ndarray]:
         generator = torch.Generator().manual_seed(0)
@@ -168,7 +198,8 @@ class DetectionCurves(Benchmark):
         return (
             f"The SCNR at which a Swerling 0 target is found with PD 0.8, from {self.pd_trials:.0f} trials a point. "
             f"{thresholds} The gap is to the floor, a detector that knows the mean covariance and searches Doppler; "
-            "in Gaussian clutter nothing can pass the same detector told the Doppler. "
+            "uneven_gap_db is to one that also shares out its false alarms over Doppler as the default does. "
+            "In Gaussian clutter nothing can pass the same detector told the Doppler. "
             "Intervals are 95% and leave out the threshold's own error. "
             "Cases I to IV are the IfCMD paper's clutters: still, moving, wide, and both moving and wide."
         )
@@ -185,6 +216,7 @@ def _summary(needed: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
         gain = (gaps.drop(columns=label).min(axis=1) - gaps[label]).mean() if gaps.shape[1] > 1 else math.nan
         rows.append(
             {"detector": label, "mean_gap_db": gaps[label].mean(), "worst_gap_db": gaps[label].max()}
+            | {"points_missed": int((gaps[label] == math.inf).sum())}
             | {"mean_gain_db": gain, "own_pfa": own.measured_pfa.mean(), "note": own.note.max()}
         )
     return pd.DataFrame(rows)

@@ -1,7 +1,7 @@
 """Scores on measured recordings: false alarms, added targets, and targets from a truth table."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,14 @@ from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.fine_tuning import START, Estimate, paired_changes
 from metaradar.evaluation.detection.lineup import TRAINED, Lineup, build_detectors, check_lineup, label_of
+from metaradar.evaluation.detection.monte_carlo import check_trials
 from metaradar.evaluation.section import Context, Section
 from metaradar.simulation.draws import phasors, uniform
 from metaradar.simulation.trials import Trials
 
 BLOCK_FRAMES, RESAMPLES = 50, 200
-HISTORY, MOST_WINDOWS, MOST_CELLS = 100, 500, 32
+HISTORY, MOST_CELLS = 100, 32
+LEAST_SCNR_DB, MOST_SCNR_DB = -60, 30
 # The subject's model serves this many frames, as in a stream. Its rivals adapt anew for every frame.
 SUBJECT_FRAMES = 5
 
@@ -35,6 +37,23 @@ def _resampled_blocks(count: int, generator: Generator) -> Tensor:
     length = min(BLOCK_FRAMES, count)
     starts = torch.randint(count - length + 1, (RESAMPLES, count // length, 1), generator=generator)
     return (starts + torch.arange(length)).flatten(1)
+
+
+def _around_the_rise(statistic_at: Callable[[int], Tensor], threshold: float) -> tuple[list[int], Tensor]:
+    """Rising SCNRs and their statistics `[levels, trials]`: 2 dB apart where PD passes 0.8, and 10 dB elsewhere."""
+    found: dict[int, Tensor] = {}
+
+    def pd_at(level_db: int) -> float:
+        if level_db not in found:
+            found[level_db] = statistic_at(level_db)
+        return float((found[level_db] > threshold).float().mean())
+
+    low = high = next((each for each in range(LEAST_SCNR_DB, MOST_SCNR_DB, 10) if pd_at(each) >= 0.8), MOST_SCNR_DB)
+    while pd_at(low) > 0.4 and low > LEAST_SCNR_DB:
+        low -= 2
+    while pd_at(high) < 0.95 and high < MOST_SCNR_DB:
+        high += 2
+    return sorted(found), torch.stack([found[each] for each in sorted(found)])
 
 
 # The table that a row belongs to, the measure's name, the row's other columns, and the figure.
@@ -50,6 +69,8 @@ class MeasuredScores(Benchmark):
         recordings: By default the run's own data.
         pfa: The measured rate at which detectors are compared.
         asked: Rates at which each detector's own threshold is checked.
+        pd_trials: The most frames of a recording that get an added target.
+        add_targets: Score targets added to a recording that has none. They last one frame, so a dwell cannot.
     """
 
     def __init__(
@@ -59,9 +80,13 @@ class MeasuredScores(Benchmark):
         pfa: float = 1e-2,
         asked: Sequence[float] = (1e-2, 1e-3),
         name: str = "measured",
+        pd_trials: float = 2500,
+        add_targets: bool = True,
     ) -> None:
+        self.add_targets = add_targets
         check_lineup(detectors)
         self.detectors, self.recordings, self.pfa, self.asked, self.name = detectors, recordings, pfa, asked, name
+        self.windows = math.ceil(check_trials(pd_trials) / SUBJECT_FRAMES)
 
     @torch.no_grad()
     def run(self, context: Context) -> Section:
@@ -74,7 +99,7 @@ class MeasuredScores(Benchmark):
                 # The same draws for each, which pairs their resamples.
                 generator = Generator().manual_seed(context.seed)
                 found = self._streamed(data, detector, generator)
-                if not data.targets.any():
+                if self.add_targets and not data.targets.any():
                     found.append(self._added(data, detector, SUBJECT_FRAMES if name in subjects else 1, generator))
                 for key, measure, others, estimate in found:
                     columns = others | estimate.columns(measure.partition("_at_")[0])
@@ -146,7 +171,7 @@ class MeasuredScores(Benchmark):
         history = min(first, max(HISTORY, 2 * pulses))
         first += -first % SUBJECT_FRAMES
         runs = (frames - first) // SUBJECT_FRAMES
-        run = torch.randperm(cells * runs, generator=generator)[:MOST_WINDOWS].sort().values[:, None]
+        run = torch.randperm(cells * runs, generator=generator)[: self.windows].sort().values[:, None]
         start = first + run % runs * SUBJECT_FRAMES + torch.arange(0, SUBJECT_FRAMES, tests)
         start, cell = (each.flatten().to(iq.device) for each in torch.broadcast_tensors(start, run // runs))
         windows = iq[start[:, None] + torch.arange(-history, tests, device=iq.device), cell[:, None], None]
@@ -155,9 +180,10 @@ class MeasuredScores(Benchmark):
         count = len(windows) * tests
         echo = steering(uniform(generator, count), pulses) * phasors(generator, count, 1)
         echo = (echo * power(iq[first:]).mean().sqrt().cpu()).view(-1, tests, 1, pulses).to(detector.device)
-        levels_db = torch.arange(-60.0, 31.0, 2)
         quiet = score(None).flatten().cpu()
-        loud = torch.stack([score(echo * 10 ** (level / 20)).flatten().cpu() for level in levels_db])
+        levels_db, loud = _around_the_rise(
+            lambda level_db: score(echo * 10 ** (level_db / 20)).flatten().cpu(), float(quiet.quantile(1 - self.pfa))
+        )
 
         def needed(rows: Tensor) -> float:
             pd_rising = (loud[:, rows] > quiet[rows].quantile(1 - self.pfa)).float().mean(1).cummax(0).values

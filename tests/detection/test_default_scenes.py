@@ -1,0 +1,140 @@
+"""The default detector on whole scenes, as a receiver delivers them."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import linalg
+
+from metaradar import load_detector
+from metaradar.detection.default.censor import censored, views_of
+from metaradar.detection.default.context import RangeContext, live_quantiles
+from metaradar.dsp.doppler import doppler_grid, power, steering
+from metaradar.simulation.clutter import Clutter, Lobe, named_clutter
+from metaradar.simulation.faults import Faults
+from metaradar.simulation.radar import Radar
+from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.scene import Scene
+from metaradar.simulation.still import Building, Ground
+from metaradar.simulation.targets import Target
+from metaradar.simulation.texture import Texture
+
+HANN, GROUND = Receiver("hann"), [Ground(cnr_db=35)]
+SEA = Clutter([Lobe(30, 4, 1.5)], texture=Texture(0.7))
+
+
+def scene(targets, clutter="noise", **options):
+    return Scene([clutter], targets, **{"frames": 60, "cells": 64} | options)
+
+
+def faulty(**faults):
+    return scene([Target(20, 12, 6)], still=GROUND, receiver=Receiver(faults=Faults(**faults)))
+
+
+SCENES = {
+    "a long, spread target from the start": scene(
+        [Target(20.3, 8, 22, cells=8, spread_mps=1.5)], still=GROUND, receiver=HANN
+    ),
+    "a fast one that crosses cells": scene([Target(4.5, -15, 25, cells_per_frame=0.9)], still=GROUND, receiver=HANN),
+    "two in one cell": scene([Target(30, 10, 12, start=20), Target(30, -17, 8, start=20)]),
+    "a convoy": scene([Target(cell, 14, 15) for cell in (10, 17, 24, 31)], receiver=HANN),
+    "a slow one beside a building": scene([Target(30, 2.5, 12)], still=[*GROUND, Building(cell=31, cnr_db=50)]),
+    "90 dB between cells": scene([Target(30.4, 11.3, 90)], receiver=Receiver("hamming", 3)),
+    "a spread one beside spiky clutter": scene([Target(30, -12, -15, spread_mps=1)], SEA),
+    "16 pulses": scene([Target(30, 14, 15, spread_mps=1)], still=GROUND, receiver=HANN, radar=Radar(16)),
+    "12 cells": scene([Target(5, 14, 15)], still=GROUND, receiver=HANN, cells=12),
+    "interference": faulty(interference=0.02, interference_db=30),
+    "lost pulses and frames": faulty(lost_pulses=0.01, lost_frames=0.03),
+    "a step of gain and phase": faulty(gain_step_db=-18, phase_step_deg=130),
+    "a taper": faulty(pulse_window="hamming"),
+    "dead cells": faulty(dead_cells=(24, 55)),
+}
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_each_target_is_listed_and_little_else(name):
+    made = SCENES[name]
+    iq = made.draw(torch.Generator().manual_seed(1))
+    rows = load_detector(pfa=1e-4).detect(iq).targets.query("frame >= 10")
+    stray, live = np.ones(len(rows), bool), iq.bool().any((1, 2)).nonzero()[:, 0].numpy()
+    for target in made.targets:
+        step = made.receiver.oversampling
+        centre = target.cell + (target.cells - 1) / 2 * step + target.cells_per_frame * (rows.frame - target.start)
+        width = 1.5 / made.radar.pulses + 3 * made.radar.doppler(target.spread_mps)
+        near = abs(rows.position - centre) <= (target.cells / 2 + 1) * step
+        near &= abs(rows.doppler - made.radar.doppler(target.velocity_mps)) <= width
+        assert np.isin(live[live >= target.start + 10], rows.frame[near]).mean() >= 0.9
+        stray &= ~near
+    assert stray.sum() <= 4
+
+
+@pytest.mark.parametrize("receiver", [HANN, Receiver("blackmanharris", 3), Receiver("boxcar", 2)])
+def test_a_range_response_does_not_raise_the_pfa(receiver):
+    iq = scene([], "III", frames=150, cells=96, receiver=receiver).draw(torch.Generator().manual_seed(0))
+    assert 0.5e-2 < load_detector(pfa=1e-2).detect(iq).detected.float().mean() < 2e-2
+
+
+def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():
+    iq = scene([Target(40, 0, 20, start=30)], still=[Building(cell=20, cnr_db=50)]).draw(
+        torch.Generator().manual_seed(0)
+    )
+    detected = load_detector(pfa=1e-5).detect(iq).detected
+    assert not detected[:, 19:22].any() and detected[30:, 40].float().mean() > 0.9
+
+
+def test_cells_that_share_a_history_keep_their_own_noise():
+    iq = scene([], frames=200, cells=48, still=GROUND).draw(torch.Generator().manual_seed(0))
+    iq[:, 2::6] *= 1.3
+    assert load_detector(pfa=1e-2).detect(iq).detected[50:, 2::6].float().mean() < 2.5e-2
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_a_short_file_is_judged_from_its_range(frames):
+    targets = [Target(30, 10, 15), Target(30, -17, 15), Target(40, 10, 15)]
+    made = scene(targets, frames=frames, cells=96, still=[*GROUND, Building(cell=70, cnr_db=55)], receiver=HANN)
+    result = load_detector(pfa=1e-4).detect(made.draw(torch.Generator().manual_seed(0)))
+    assert result.statistic.isfinite().all()
+    listed = result.targets.query("frame == 0")[["cell", "doppler"]].to_numpy()
+    np.testing.assert_allclose(listed, [[30, -0.34], [30, 0.2], [40, 0.2]], atol=0.01)
+
+
+def test_a_recording_may_start_in_silence():
+    iq = scene([Target(20, 12, 10)], still=GROUND).draw(torch.Generator().manual_seed(0))
+    late = load_detector().detect(torch.cat([0 * iq[:7], iq]))
+    assert torch.allclose(late.statistic[7:], load_detector().detect(iq).statistic, 1e-3, 1e-3)
+    assert not late.detected[:7].any()
+
+
+def test_censoring_leaves_the_clutters_covariance():
+    clutter, generator = named_clutter("IV"), torch.Generator().manual_seed(0)
+    stream = load_detector().stream(clutter.draw(Radar(), generator, 1, 100, 24)[0])
+    stream.push(clutter.draw(Radar(), generator, 1, 1, 24)[0])
+    filters, context, cells = stream.background.filters, stream.background.context, torch.arange(24)
+    clean = clutter.draw(Radar(), generator, 1, 50, 24)[0].transpose(0, 1)
+    frames = clean + 3e4 * steering(torch.tensor(0.2137).double(), 32).to(clean.dtype)
+    marked = torch.stack([(doppler_grid(64) - 0.2137).abs() < 0.05, torch.zeros(64)]) - 0.5
+    views = views_of(filters, frames, power(frames @ filters.bank), cells >= 0)
+    found, cleaned = censored(
+        lambda inputs, _: marked.expand(24, 2, 64), filters, frames, views, cells, context, False, 0
+    )
+
+    assert torch.equal(found, cells)
+    samples = cleaned.flatten(0, 1).cdouble().numpy()
+    ratios = linalg.eigvalsh(samples.T @ samples.conj() / len(samples), clutter.covariance(Radar()) + torch.eye(32))
+    # Marchenko and Pastur's bounds for 1,200 true samples are 0.70 and 1.35.
+    assert 0.6 < ratios[0] < ratios[-1] < 1.6
+
+
+def test_quantiles_leave_out_dead_cells_as_numpy_does():
+    values = torch.randn(50, 24, generator=torch.Generator().manual_seed(0))
+    values[values > 0.8] = torch.nan
+    found, count = live_quantiles(values, (0.85,))
+    assert count.tolist() == values.isfinite().sum(1).tolist()
+    assert (found[:, 0].numpy() == np.nanquantile(values, 0.85, axis=1, method="nearest")).mean() > 0.9
+
+
+@pytest.mark.parametrize("stride", [1, 2, 5])
+def test_references_are_live_independent_and_clear_of_the_cell(stride):
+    live = torch.arange(200) % 50 < 40
+    references = RangeContext(200, stride, 24).references(live, 25)
+    assert references.shape == (160, 25) and live[references].all()
+    assert (references - live.nonzero()).abs().min() > 2 and references.sort().values.diff().min() >= stride
