@@ -17,5 +17,6 @@ detection:
   sets: 100
   curve_points: 7
   curve_span_db: 8
+  roc_points: 6
   scan_points: 32
   scan_scnr_db: 3
