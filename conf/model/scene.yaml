@@ -6,3 +6,4 @@ steps_per_scene: 4
 replayed: 64  # earlier scenes in each step
 ceiling: 300
 calibration_trials: 300_000
+trust_code: ${trust_code}

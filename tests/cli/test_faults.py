@@ -58,6 +58,14 @@ def test_the_best_checkpoint_is_best_in_the_monitors_own_direction(cli, settings
     assert cli.checkpoint("run")["global_step"] == 12
 
 
+def test_a_run_that_was_moved_keeps_its_best_checkpoint(cli):
+    train = (*TOY, "model.scores=[1.0,3.0,2.0]")
+    cli(*train, "trainer.max_steps=8", "hydra.run.dir=first")
+    Path("first").rename("run")
+    cli(*train, "trainer.max_steps=12", "resume=true")
+    assert cli.metrics("run")["exported_step"] == 8
+
+
 def test_a_monitor_of_unclear_direction_is_refused(cli):
     assert "monitor_direction" in cli.error(*TOY, "monitor=val/loss")
     assert "monitor_direction" in cli.error(*TOY, "monitor=val/rank", "objective=norm", "direction=minimize")
@@ -91,8 +99,15 @@ def test_a_directory_in_use_is_left_alone(cli):
     assert list(Path("sweep/0").iterdir()) == []
 
 
-def test_a_collapsed_projector_stops_the_run(cli):
-    message = cli.error(*TINY, "model=ifcmd", "model.network._target_=own_parts.DeadProjector", "hydra.run.dir=run")
+@pytest.mark.parametrize(
+    "cause",
+    [
+        ["model.network._target_=own_parts.DeadProjector"],
+        ["model.network.width=32", "model.learning_rate=1", "trainer.max_steps=30", "trainer.val_check_interval=30"],
+    ],
+)
+def test_a_collapsed_projector_stops_the_run(cli, cause):
+    message = cli.error(*TINY, "model=ifcmd", *cause, "hydra.run.dir=run")
     assert "projector's outputs have collapsed" in message and not Path("run/model").exists()
 
 

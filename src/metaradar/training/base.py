@@ -17,6 +17,8 @@ from metaradar.training.ranks import gather
 
 SHOWN_EMBEDDINGS = 256
 COLLAPSED_SPREAD = 1e-4
+# An untrained projector may be this narrow too, so it counts only in a model that is failing.
+NARROW_SPREAD = 0.1
 
 
 class TrainingModule(LightningModule, ABC):
@@ -60,7 +62,9 @@ class TrainingModule(LightningModule, ABC):
         for name, each in values.items():
             super().log(name, sum(each) / len(each))
 
-    def watch_embeddings(self, embeddings: Tensor, labels: Tensor, projected: Tensor | None = None) -> None:
+    def watch_embeddings(
+        self, embeddings: Tensor, labels: Tensor, projected: Tensor | None = None, failing: bool = False
+    ) -> None:
         """Show embeddings in TensorBoard, and stop the run if they have collapsed.
 
         Only the first call of each validation is looked at.
@@ -70,22 +74,23 @@ class TrainingModule(LightningModule, ABC):
             labels: `[...]`, the class of each embedding.
             projected: `[..., features]`, what the loss sees of them, if there are layers between. Once those have
                 collapsed, the encoder learns nothing more.
+            failing: Whether the model scores about as chance would.
         """
         if self.trainer.sanity_checking or self._watched_step == self.global_step:
             return
         self._watched_step = self.global_step
-        points = self._spread("embeddings", embeddings)
+        points = self._spread("embeddings", embeddings, COLLAPSED_SPREAD)
         if projected is not None:
-            self._spread("projector's outputs", projected)
+            self._spread("projector's outputs", projected, NARROW_SPREAD if failing else COLLAPSED_SPREAD)
         shown = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:SHOWN_EMBEDDINGS]
         self._show(points[shown], labels.flatten().cpu()[shown])
 
-    def _spread(self, name: str, vectors: Tensor) -> Tensor:
+    def _spread(self, name: str, vectors: Tensor, least: float) -> Tensor:
         """`vectors` as rows of unit length, which must point in more than one direction."""
         points = normalize(vectors.detach().flatten(end_dim=-2).cpu().float(), dim=-1)
         if not points.isfinite().all():
             raise InputError(f"the {name} are not finite at step {self.global_step}; lower the learning rate")
-        if len(points) > 1 and (points - points.mean(0)).norm(dim=-1).max() < COLLAPSED_SPREAD:
+        if len(points) > 1 and (points - points.mean(0)).norm(dim=-1).max() < least:
             raise InputError(
                 f"the {name} have collapsed to one direction at step {self.global_step}; lower the learning rate"
             )

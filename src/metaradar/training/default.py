@@ -120,7 +120,7 @@ class DefaultModule(DetectorModule):
         terms, frames = self.losses(tasks, VAL_CEILING)
         self.log_dict({f"val/{name}": value.detach() for name, value in terms.items()})
         self.log("val/score", -terms["needed_scnr_db"])
-        self.watch_embeddings(frames[0].embedding, frames[0].spike_class(), frames[0].summary)
+        self.watch_embeddings(frames[0].embedding, frames[0].spike_class())
 
     def losses(self, tasks: Tasks, ceiling: float) -> tuple[dict[str, Tensor], list[Judged]]:
         # Whitening 70 dB of clutter has no digits to spare for mixed precision.

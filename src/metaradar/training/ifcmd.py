@@ -25,6 +25,8 @@ from metaradar.training.swappable import SwappableModule
 
 # Targets that validate an episode. Fixed, so that trainings with other targets are validated alike.
 VAL_TARGETS, VAL_SCNR_DB = 512, (-20, 20)
+# Chance detects 4% of them, and an untrained encoder usually a third or more.
+FAILING_SHARE, GRACE_STEPS = 0.2, 20
 
 
 def meta_loss(network: IfcmdNetwork, episodes: Episodes, first_order: bool = False) -> Tensor:
@@ -120,10 +122,11 @@ class IfcmdModule(SwappableModule):
             learner = network.fine_tuned(*make_episode(network, support, scale, own), first_order=True)
             features, labels = make_episode(network, query, scale, own)
             cell = tune_cell(network, support, own)
-            self.watch_embeddings(cell.encoder(features), labels, network.extractor(features))
             losses = [network.loss(each, features, labels) for each in (network.extractor, learner)]
             rows.append(torch.stack([*losses, detected_share(cell, query, targets)]))
         before, after, detected = torch.stack(rows).mean(0).detach()
+        failing = bool(detected < FAILING_SHARE) and self.global_step >= GRACE_STEPS
+        self.watch_embeddings(cell.encoder(features), labels, network.extractor(features), failing)
         self.log_dict({"val/loss_before_adaptation": before, "val/loss_after_adaptation": after, "val/score": detected})
 
     @torch.no_grad()

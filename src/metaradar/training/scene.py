@@ -44,8 +44,9 @@ class SceneModule(DetectorModule):
         replayed: int = 64,
         ceiling: float = 300.0,
         calibration_trials: int = 400_000,
+        trust_code: bool = False,
     ) -> None:
-        network = load_network(start_from)[0]
+        network = load_network(start_from, trust_code)[0]
         if not isinstance(network, DefaultNetwork) or not min(steps_per_scene, replayed, ceiling) > 0:
             raise InputError("model.start_from must be a default detector, and the counts and ceiling positive")
         super().__init__(network.train(), learning_rate, calibration_trials)

@@ -57,7 +57,19 @@ class AtomicCheckpointIO(TorchCheckpointIO):
             raise InputError(f"{path} is cut short or damaged, or is not a metaradar checkpoint") from error
         if version > FORMAT_VERSION:
             raise InputError(f"{path} has checkpoint format {version}; upgrade metaradar to open it")
+        _relocate(checkpoint.get("callbacks", {}), Path(path))
         return checkpoint
+
+
+def _relocate(callbacks: dict[str, Any], checkpoint: Path) -> None:
+    """Lightning forgets the best score if the run's directory has moved, and the next validation would replace it."""
+    home = checkpoint.resolve().parent
+    for state in callbacks.values():
+        if isinstance(state, dict) and "best_k_models" in state:
+            state["dirpath"] = str(home)
+            state["best_k_models"] = {str(home / Path(old).name): each for old, each in state["best_k_models"].items()}
+            for key in ("best_model_path", "kth_best_model_path", "last_model_path"):
+                state[key] = state[key] and str(home / Path(state[key]).name)
 
 
 def export_checkpoint(module: TrainingModule, checkpoint: Path, directory: Path, device: torch.device) -> int:
