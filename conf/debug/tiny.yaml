@@ -18,6 +18,7 @@ limits:
   scan_points: 2
   cells: 80
   frames: 100
+  most_frames: 200
   targets: 2
   scenes: 8
   most_cells: 24

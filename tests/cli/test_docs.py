@@ -115,15 +115,13 @@ def test_the_fine_tuning_commands_say_whether_it_helped(cli):
     for seed, name in enumerate(["sea", "other", "days/a", "days/b", "days/c"]):
         np.save(name, Scene(["III"], [], 600 if name == "sea" else 300, 1).draw(torch.Generator().manual_seed(seed)))
         Path("targets.csv" if name == "other" else f"{name}.csv").write_text(
-            f"frame,cell\n{590 if name == 'sea' else 290},0\n"
+            f"frame,cell\n{390 if name == 'sea' else 290},0\n"
         )
     rivals = [f"callbacks.measured.detectors.{name}=null" for name in ("glrt", "anmf", "doppler_map")]
     for number, command in enumerate(commands_of("fine-tuning.md")):
         # A truth table is scored far sooner than added targets.
         command += ["data.truth=sea.csv"] * ("data.input=sea.npy" in command)
-        main(
-            [*command, "debug=tiny", "logger=none", *rivals, f"hydra.run.dir={'outputs/sea' if not number else number}"]
-        )
+        main([*command, "debug=tiny", "logger=none", *rivals, f"hydra.run.dir={number or 'outputs/sea'}"])
     for run, recording in {"outputs/sea": "sea", "1": "c", "2": "sea", "3": "other"}.items():
         changes = pd.read_csv(f"{run}/tables/measured_fine_tuning.csv")
         assert set(changes.recording) == {f"{recording}.npy"}

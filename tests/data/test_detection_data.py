@@ -51,7 +51,8 @@ def test_a_truth_table_is_scored(tmp_path):
 def test_fine_tuning_on_a_recording_keeps_a_good_detector(cli):
     save("iq.npy")
     cli("train", "experiment=measured", "data.input=iq.npy", "trainer.max_steps=5", "model.calibration_trials=2e4",
-        "callbacks.measured.detectors.anmf=null", "hydra.run.dir=run")  # fmt: skip
+        "callbacks.measured.detectors.anmf=null", "+callbacks.measured.pd_trials=400",
+        "hydra.run.dir=run")  # fmt: skip
     assert cli.metrics("run")["measured/trained/mean_gain_db"] > 1
     before, after = (load_detector(name).network.encoder.head.weight for name in ("default", "run"))
     assert 0 < (before - after).abs().max() < 0.01

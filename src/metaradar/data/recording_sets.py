@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,15 @@ class Measured:
 
     def first_scored(self, frames: Tensor) -> int:
         return int(self.parts[1] * len(frames)) or min(WARM_UP, len(frames) // 2)
+
+    def shortened(self, most: float) -> "Measured":
+        """With at most `most` scored frames, and as many before them. One with a support stays whole."""
+        first = self.first_scored(self.iq)
+        if self.support is not None or len(self.iq) - first <= most:
+            return self
+        kept = slice(max(0, first - int(most)), first + int(most))
+        share = (first - kept.start + 0.5) / (kept.stop - kept.start)
+        return replace(self, iq=self.iq[kept], targets=self.targets[kept], parts=(share, share))
 
 
 def read_recordings(

@@ -70,6 +70,7 @@ class MeasuredScores(Benchmark):
         pfa: The measured rate at which detectors are compared.
         asked: Rates at which each detector's own threshold is checked.
         pd_trials: The most frames of a recording that get an added target.
+        most_frames: The most frames of a recording that are scored.
         add_targets: Score targets added to a recording that has none. They last one frame, so a dwell cannot.
     """
 
@@ -81,12 +82,14 @@ class MeasuredScores(Benchmark):
         asked: Sequence[float] = (1e-2, 1e-3),
         name: str = "measured",
         pd_trials: float = 2500,
+        most_frames: float = math.inf,
         add_targets: bool = True,
     ) -> None:
         self.add_targets = add_targets
         check_lineup(detectors)
         self.detectors, self.recordings, self.pfa, self.asked, self.name = detectors, recordings, pfa, asked, name
         self.windows = math.ceil(check_trials(pd_trials) / SUBJECT_FRAMES)
+        self.most_frames = most_frames
 
     @torch.no_grad()
     def run(self, context: Context) -> Section:
@@ -114,7 +117,7 @@ class MeasuredScores(Benchmark):
         sets = self.recordings or [context.datamodule]
         if not all(isinstance(each, MeasuredData) for each in sets):
             raise InputError("this benchmark scores a recording: set data=measured and data.input")
-        return [each for data in sets for each in data.recordings if each.parts[1] < 1]
+        return [each.shortened(self.most_frames) for data in sets for each in data.recordings if each.parts[1] < 1]
 
     def _with_start(self, detectors: dict[str, Detector], context: Context) -> dict[str, Detector]:
         first = next(each for each in self.detectors.values() if each)
