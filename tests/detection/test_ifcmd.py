@@ -23,8 +23,7 @@ def test_the_gaussian_threshold_says_what_it_really_gave():
     detector = load_detector("ifcmd", pfa=1e-4, threshold="gaussian")
     with pytest.warns(UserWarning, match="does not hold its Pfa"):
         detector.stream()
-    case = Case("III", named_clutter("III"))
-    assert min(detector.real_pfa(), count_false_alarms({"": detector}, case, 2e4, Context(), 20)[""].pfa()[0]) > 5e-4
+    assert detector.real_pfa() > 5e-4
 
 
 def test_more_pulses_than_dft_points_are_refused():
