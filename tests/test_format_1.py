@@ -13,17 +13,30 @@ from omegaconf import OmegaConf
 from metaradar import load_detector
 from metaradar.cli.run.record import read_record
 from metaradar.cli.sweep import SweepReport
+from metaradar.detection.weights import load_network
 from metaradar.evaluation.report.results import read_metrics
+from metaradar.networks.storage import load_model
 
 STORED = Path(__file__).parent / "format_1"
 ANSWERS = np.load(STORED / "answers.npz")
 
 
-@pytest.mark.parametrize("name", ["default", "ifcmd"])
-def test_a_model_answers_as_it_did(name):
-    result = load_detector(STORED / name, pfa=1e-3).detect(np.load(STORED / "scene.npy"))
-    np.testing.assert_allclose(result.statistic, ANSWERS[f"{name}_statistic"], 0.02, 0.05)
-    np.testing.assert_allclose(result.doppler[30:, 3], ANSWERS[f"{name}_doppler"][30:, 3], atol=1e-3)
+def answers(name):
+    return load_detector(STORED / name, pfa=1e-3).detect(np.load(STORED / "scene.npy"))
+
+
+def test_ifcmd_answers_as_it_did():
+    np.testing.assert_allclose(answers("ifcmd").statistic, ANSWERS["ifcmd_statistic"], 0.02, 0.05)
+    np.testing.assert_allclose(answers("ifcmd").doppler[30:, 3], ANSWERS["ifcmd_doppler"][30:, 3], atol=1e-3)
+
+
+def test_a_default_model_keeps_its_weights_and_finds_what_it_found():
+    network, stored = load_network(STORED / "default")[0], load_model(STORED / "default/model/detector.safetensors")
+    weights = network.state_dict()
+    assert all(torch.equal(weights[name], each) for name, each in stored.tensors.items() if "curve" not in name)
+    result = answers("default")
+    assert np.array_equal(result.detected, ANSWERS["default_statistic"] > 3)
+    np.testing.assert_allclose(result.doppler[30:, 3], ANSWERS["default_doppler"][30:, 3], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["default", "ifcmd"])

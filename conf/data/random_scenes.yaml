@@ -1,6 +1,6 @@
 _target_: metaradar.data.random_scenes.RandomSceneData
 # Each batch takes one entry of each list; repeat an entry to favour it.
-cells: [1, 4, 12, 12, 16, 24, 32, 32, 48, 48, 64, 80]
+cells: [12, 12, 16, 24, 32, 32, 48, 48, 64, 80]
 pulses: [8, 16, 16, 16, 16, 32, 32, 32, 32, 32, 32, 64]
 frames: [10, 15, 20, 20, 35]
 # The stretch of clutter alone, for the marginal tail.

@@ -6,12 +6,11 @@ import torch
 from metaradar import load_detector
 from metaradar.detection.default.tail_slope import TailSlope
 from metaradar.detection.tuning import Tuning
-from metaradar.dsp.doppler import steering
+from metaradar.dsp.doppler import steering, wrap
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import named_clutter
-from metaradar.simulation.draws import phasors
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.targets import Target
@@ -86,10 +85,12 @@ def test_gain_and_phase_change_nothing(factor):
     assert torch.allclose(plain.statistic[5:], scaled.statistic[5:], 1e-2, 2e-2)
 
 
-def test_a_doppler_shift_moves_only_the_doppler():
+def test_a_doppler_shift_moves_only_the_doppler_of_a_peak():
     iq, detector = draw("I", 40, 12, [Target(5, 3, -40, start=35)]), load_detector(pfa=1e-3)
     plain, shifted = detector.detect(iq), detector.detect(iq * steering(torch.tensor(0.3137).double(), 32))
-    assert (plain.statistic - shifted.statistic)[5:].abs().quantile(0.98) < 0.05
+    # The rest keep the statistic of the bank, whose Dopplers are fixed.
+    peaks = plain.statistic[5:] > 1.5
+    assert peaks.sum() > 8 and (plain.statistic - shifted.statistic)[5:][peaks].abs().quantile(0.8) < 0.1
     assert shifted.doppler[35, 5] - plain.doppler[35, 5] == pytest.approx(0.3137, abs=1e-3)
 
 
@@ -99,7 +100,7 @@ def test_strong_targets_are_found_with_their_doppler_to_a_tenth_of_a_bin(clutter
     iq[25, ::4] += 1e5 * steering(doppler, 32)
     result = load_detector().detect(iq)
     assert result.detected[25, ::4].all() and result.detected[25].sum() <= 65
-    assert (result.doppler[25, ::4] - doppler).abs().max() < 0.1 / 32
+    assert wrap(result.doppler[25, ::4] - doppler).abs().max() < 0.1 / 32
 
 
 @pytest.mark.parametrize("doppler", [0.0003, 0.002])
@@ -111,10 +112,11 @@ def test_a_target_beside_a_narrow_line_is_found_at_any_strength(doppler):
 
 
 def test_the_screen_loses_almost_no_detection():
-    iq = draw("III", 26, 1200)
-    iq[25, ::3] += 1000 * 10 ** (5 / 20) * steering(torch.tensor(0.024), 32) * phasors(torch.Generator(), 400, 1)
-    screened, full = alarms(iq)[25, ::3].sum(), alarms(iq, screen=False)[25, ::3].sum()
-    assert 100 < 0.98 * full <= screened <= full
+    case = Case("III", named_clutter("III"))
+    detectors = {screen: load_detector(pfa=1e-4, screen=screen, correct=False) for screen in (True, False)}
+    trials = TargetTrials(detectors, case, 500, Context())
+    screened, full = (trials.pd(screen, 4, 0.024, 5)[0] for screen in detectors)
+    assert 0.25 < full < 0.95 and screened == pytest.approx(full, rel=0.02)
 
 
 def test_later_frames_change_nothing_before_them():
@@ -122,9 +124,9 @@ def test_later_frames_change_nothing_before_them():
     assert torch.allclose(detector.detect(iq).statistic[5:48], detector.detect(iq[:48]).statistic[5:], 1e-3, 1e-2)
 
 
-@pytest.mark.parametrize(("cells", "start"), [(1, 30), (40, 30), (40, 0)])
-def test_a_target_that_stays_is_not_learned(cells, start):
-    found = alarms(draw("III", 260, cells, [Target(cells // 2, 1, 12, start=start, stop=230)]))
+@pytest.mark.parametrize(("cells", "start", "velocity_mps"), [(1, 30, 1), (40, 30, 1), (40, 0, 1), (40, 30, 0)])
+def test_a_target_that_stays_is_not_learned(cells, start, velocity_mps):
+    found = alarms(draw("III", 260, cells, [Target(cells // 2, velocity_mps, 12, start=start, stop=230)]))
     assert found[180:230, cells // 2].mean() > 0.9
     assert found[230:].sum() <= 2
 

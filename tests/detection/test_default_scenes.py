@@ -113,8 +113,8 @@ def test_censoring_leaves_the_clutters_covariance():
     frames = clean + 3e4 * steering(torch.tensor(0.2137).double(), 32).to(clean.dtype)
     marked = torch.stack([(doppler_grid(64) - 0.2137).abs() < 0.05, torch.zeros(64)]) - 0.5
     views = views_of(filters, frames, power(frames @ filters.bank), cells >= 0)
-    found, cleaned = censored(
-        lambda inputs, _: marked.expand(24, 2, 64), filters, frames, views, cells, context, False, 0
+    found, cleaned, _ = censored(
+        lambda inputs, _: marked.expand(24, 2, 64), filters, frames, views, cells, context, False, 0, 0
     )
 
     assert torch.equal(found, cells)

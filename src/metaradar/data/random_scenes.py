@@ -29,7 +29,7 @@ class SceneTasks:
     clutter_cells: int
 
     def scene(self) -> RandomScene:
-        crowding = pick(self.generator, (1, 2, 4, 6, 8) if self.cells >= 12 else (1, 2))
+        crowding = pick(self.generator, (1, 2, 4, 6, 8))
         return draw_random_scene(self.generator, self.frames, self.cells, self.pulses, crowding=crowding)
 
     def clutter(self) -> Tasks:
@@ -55,7 +55,7 @@ class RandomSceneData(SeededDataModule):
 
     def __init__(
         self,
-        cells: Sequence[int] = (1, 12, 32, 64),
+        cells: Sequence[int] = (12, 32, 64),
         pulses: Sequence[int] = (16, 32),
         frames: Sequence[int] = (30,),
         clutter_cells: int = 24,

@@ -169,7 +169,7 @@ class Merger:
     def _filled(self, pairs: np.ndarray) -> np.ndarray:
         """Whether the spectrum between two lines `[2, pairs]` holds more than noise and their own sidelobes."""
         pulses, doppler, amplitude = self.echoes.pulses, self.doppler[pairs, None], self.amplitude[pairs]
-        cells = np.linspace(*self.cell[pairs], 3, axis=1).round().astype(int)
+        cells = np.linspace(self.cell[pairs[0]], self.cell[pairs[1]], 3, axis=1).round().astype(int)
         spectra = np.sqrt(self.echoes.spectra(self.frame[pairs[0]], cells))
         half = wrapped(doppler[1] - doppler[0]) / 2
         grid = np.fft.fftfreq(2 * pulses)

@@ -20,15 +20,16 @@ class Tuning:
     # The default detector.
     # Resolution cells in a window of range context. What fills more than half of one is clutter.
     context_cells: int = 24
-    # Cells are modelled again in runs of this many: at each review, one run and this part of all.
-    modelled_run: int = 16
+    # The part of all cells that is modelled again at each review, beside one run of neighbours.
     modelled_part: float = 0.03
+    # The censor's log odds from which a cell counts as holding a target, and not a spike.
+    least_odds: float = 2.5
     # The encoder sees frames whose peak passes this power, over a background that may be this many of its standard
     # deviations below the usual one.
     screen_power: float = 6.5
     screen_deviations: float = 2.0
-    # False alarms spent on the test that ignores the rest of the frame, relative to the encoder's.
-    marginal_share: float = 0.3
+    # The marginal test's false alarms, relative to the encoder's, are the censor's odds over `least_odds`, up to this.
+    most_share: float = 100.0
     # Further false alarms spent on each Doppler inside the clutter, where a decibel costs the most target power.
     hard_zone_bonus: float = 3.0
     # The same in spiky clutter for frames louder than usual, in calm ones targets being plain anyway.

@@ -86,9 +86,6 @@ def censor_examples(network: DefaultNetwork, scene: RandomScene, first_frame: bo
         clutter_cost = 0.5 + hard_zone(gain[cell]) + (spectra[cell, frames].mean(1) / usual[cell]).log().clamp(0, 4)
         # Sidelobes and multipath fill many cells, but no target is lost with them.
         miss_cost = 0.5 * snr.log1p().clamp(max=6) + 4 * body.log1p().clamp(max=4)
-        if not context.exists:
-            # Clutter that has once been cut out then has no way back in.
-            miss_cost, clutter_cost = miss_cost / 8, clutter_cost / 2
         weights = [target * miss_cost + (1 - target) * clutter_cost, target * miss_cost.clamp(max=2)]
         answers = [target, (4 * (raised - 1)).sigmoid()]
         found.append(Examples(inputs, *(torch.stack(each, 1).nan_to_num(0) for each in (answers, weights))))

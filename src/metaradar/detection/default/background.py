@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d, pad
 
-from metaradar.detection.default.censor import Censor, censored, views_of
+from metaradar.detection.default.censor import Censor, censored, views_of, with_still_echo
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import adapt_cells
 from metaradar.detection.default.support import SupportModels
@@ -15,7 +15,7 @@ from metaradar.dsp.doppler import power
 from metaradar.networks.default import DefaultNetwork
 from metaradar.simulation.draws import complex_normal, phasors
 
-LEAST_HISTORY, RANGE_HISTORY = 5, 25
+LEAST_HISTORY, RANGE_HISTORY, CENSOR_PASSES = 5, 25, 2
 
 
 def interleaved(cells: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -49,6 +49,7 @@ class Background:
         modelled: `[cells]`, whether the cell's filters mean anything.
         frames_used: `[cells]`, how many of its own frames they come from.
         holding: `[cells]`, whether the censor found a target in its last frames.
+        odds: `[cells, dopplers]`, the log odds of that target; 0 where there is none.
         supported: `[cells]`, whether it keeps the model of a long support.
         recent: `[cells, dopplers]`, the filters' mean output power in the last frames, without their targets.
         misfit: `[cells]`, the evidence against its model so far.
@@ -68,7 +69,8 @@ class Background:
         self.live_counts: list[Tensor] = []
         self.support: SupportModels | None = None
         self.trusted, self.holding, self.supported = False, self.modelled.clone(), self.modelled.clone()
-        self.recent, self.misfit = torch.ones_like(self.filters.gain), torch.zeros(context.cells, device=noise.device)
+        self.recent = torch.ones_like(self.filters.gain)
+        self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
 
     @staticmethod
     def noise(pulses: int, device: torch.device) -> Tensor:
@@ -95,14 +97,21 @@ class Background:
             self.filters[at] = adapt_cells(self.network, past[at], 2 * at, self.tuning)
 
         model(slice(None), frame)
-        block = frame[:, None]
-        outputs = power(block @ self.filters.bank)
-        (suspects,) = (live & (outputs[:, 0].amax(1) > self.tuning.screen_power)).nonzero(as_tuple=True)
-        if censor is not None and len(suspects):
+        block, clean = frame[:, None], frame.clone()
+        # Targets among a cell's references hide its own, so each pass uncovers more of them.
+        for _ in range(CENSOR_PASSES):
+            outputs = power(block @ self.filters.bank)
+            (suspects,) = (live & (outputs[:, 0].amax(1) > self.tuning.screen_power)).nonzero(as_tuple=True)
+            if censor is None or not len(suspects):
+                break
             views = views_of(self.filters, block, outputs, live)
-            found, cleaned = censored(censor, self.filters, block, views, suspects, self.context, False, 0)
-            if len(found):
-                model(torch.isin(references, found).any(1), frame.index_put((found,), cleaned[:, 0]))
+            found, cleaned, odds = censored(
+                censor, self.filters, block, views, suspects, self.context, False, self.tuning.least_odds, 0
+            )
+            if not len(found):
+                break
+            clean[found], self.odds[found] = cleaned[:, 0], odds
+            model(torch.isin(references, found).any(1), clean)
         return past
 
     def start_from_support(self, support: Tensor) -> None:
@@ -153,8 +162,14 @@ class Background:
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
 
+    def expected(self) -> Tensor:
+        """`odds`, spread over one independent cell and two bins, which is as far as a target goes in a few frames."""
+        stride = self.context.stride
+        around = max_pool1d(pad(self.odds[None], (4, 4), "circular"), 9, 1)
+        return max_pool1d(around.mT, 2 * stride + 1, 1, stride)[0].T
+
     def without_target(self) -> Tensor:
-        """`[cells]`: live, clear of the targets that the censor has just found, and modelled from the recording."""
+        """`[cells]`: live, clear of targets, and modelled from the recording."""
         stride = self.context.stride
         near = max_pool1d(self.holding[None].float(), 2 * stride + 1, 1, stride)[0] > 0
         return ~near & (self.live_counts[-1] > 0) & ~self.supported
@@ -165,18 +180,30 @@ class Background:
         raised = self.recent.amax(1) > self.tuning.screen_power / 2
         raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
-        self.holding = self.holding & ~live
+        self.holding, self.odds = self.holding & ~live, self.odds * ~live[:, None]
         if len(suspects):
             views = views_of(self.filters, block, outputs, live)
-            cells, cleaned = censored(
-                censor, self.filters, block, views, suspects, self.context, self.trusted, seed, found
+            cells, cleaned, odds = censored(
+                censor,
+                self.filters,
+                block,
+                views,
+                suspects,
+                self.context,
+                self.trusted,
+                self.tuning.least_odds,
+                seed,
+                found,
             )
+            earlier = torch.cat([each[cells] for each in self.blocks[-LEAST_HISTORY:-1] or [block]], 1)
+            cleaned = with_still_echo(self.filters[cells], cleaned, earlier, seed)
             self.blocks[-1] = block.index_put((cells,), cleaned * is_live(block[cells])[..., None])
-            self.holding[cells] = True
+            self.holding[cells], self.odds[cells] = True, odds
 
     def _most_misfit(self) -> Tensor:
         """`[cells]`: whole runs of neighbours. Chance adds to the misfit of every run, so each has its turn."""
-        cells, run = len(self.order), self.tuning.modelled_run
+        # The neighbours at the ends of a run are modelled too, which is half as much work again.
+        cells, run = len(self.order), 4 * max(self.network.whitener.reach, 1)
         runs = pad(self.misfit[self.order], (0, -cells % run), value=torch.nan).view(-1, run).nanmean(1)
         chosen = runs.topk(min(len(runs), round(1 + self.tuning.modelled_part * len(runs)))).indices
         rows = torch.zeros_like(runs, dtype=torch.bool).index_fill_(0, chosen, True).repeat_interleave(run)

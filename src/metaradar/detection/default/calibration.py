@@ -18,7 +18,7 @@ PULSES = {8: 0.25, 12: 0.25, 16: 0.25, 32: 1.0, 96: 0.1}
 def calibrate_default(network: DefaultNetwork, trials: int) -> dict[str, Curve]:
     """Count the statistic's tail in random steady clutter. This corrects for pooling and for Rice's approximation."""
     unchanged = Curve(*torch.tensor([[0.0, 1.0]] * 2))
-    detector = DefaultDetector(network, {"32": unchanged}, device=next(network.parameters()).device)
+    detector = DefaultDetector(network, {"32": unchanged}, device=next(network.parameters()).device, correct=False)
     return {str(pulses): _count(detector, Radar(pulses), int(trials * part)) for pulses, part in PULSES.items()}
 
 

@@ -10,12 +10,14 @@ from torch import Generator, Tensor
 from metaradar.batches import batch_size, each_piece
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import Filters
-from metaradar.dsp.doppler import doppler_grid, power, toeplitz
+from metaradar.dsp.doppler import doppler_grid, power, toeplitz, wrap
 from metaradar.networks.cell_model import OVERSAMPLING
 from metaradar.simulation.draws import complex_normal
 
 # From `describe`'s inputs and the cells that they describe, to the network's logits `[cells, 2, dopplers]`.
 Censor = Callable[[Tensor, Tensor], Tensor]
+# A statistic that clutter practically never reaches.
+CERTAIN = 6.0
 
 
 @cache
@@ -31,6 +33,17 @@ def periodogram(frames: Tensor) -> Tensor:
     return power(torch.fft.fft(frames * _window(pulses, frames.device), 2 * pulses), overwrite=True)
 
 
+def within_a_bin(doppler: Tensor, size: int, pulses: int) -> Tensor:
+    """`[..., size]`, on a grid of Dopplers."""
+    return wrap(doppler_grid(size, doppler.device).float() - doppler[..., None]).abs() < 1 / pulses
+
+
+def lasting_lines(statistic: Tensor, doppler: Tensor, pulses: int) -> Tensor:
+    """`[cells, dopplers]`: where the median frame of `[cells, frames]` shows a target for certain."""
+    near = within_a_bin(doppler, 2 * pulses, pulses)
+    return (statistic[..., None] * near).median(1).values > CERTAIN
+
+
 def views_of(filters: Filters, frames: Tensor, outputs: Tensor, live: Tensor) -> Tensor:
     """Log spectra `[cells, 6, dopplers]`, NaN where a cell is not `live`.
 
@@ -40,14 +53,14 @@ def views_of(filters: Filters, frames: Tensor, outputs: Tensor, live: Tensor) ->
     pulses, outputs = frames.shape[-1], outputs.clamp(1e-2, 1e15)
     window, modelled = _window(pulses, frames.device), pulses / filters.gain
     moving = periodogram(frames - (frames * window).sum(-1, keepdim=True) / window.sum()).mean(1)
-    views = [
+    spectra = [
         outputs.mean(1),
         outputs.amax(1),
         moving + modelled.amin(1, keepdim=True) / 4,
         modelled,
         filters.usual[..., 1],
     ]
-    views = torch.stack([outputs.log_().mean(1), *(view.log() for view in views)], 1)
+    views = torch.stack([outputs.log_().mean(1), *(each.log() for each in spectra)], 1)
     return views.masked_fill_(~live[:, None, None], torch.nan)
 
 
@@ -82,6 +95,17 @@ def describe(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeCo
     return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4), (greatest[:, 4] if context.exists else modelled).exp()
 
 
+def _is_wide(views: Tensor, cell: Tensor, wide: Tensor, context: RangeContext) -> Tensor:
+    """`[len(cell), dopplers]`: whether an echo is within a factor of two of the models around, or of an even stretch.
+
+    That is clutter whatever the network says, or a cell that it had once mistaken would never be learned.
+    """
+    echo, double = views[:, 1] + views[:, 4], math.log(2)
+    median, upper = context.quantiles(echo, cell, (0.5, 0.85)).unbind(-1)
+    even = ((echo[cell, None] - median).abs() < double) & (upper - median < double)
+    return even.any(1) | ((echo[cell] - wide.log()).abs() < double)
+
+
 def censored(
     censor: Censor,
     filters: Filters,
@@ -90,35 +114,44 @@ def censored(
     suspects: Tensor,
     context: RangeContext,
     trusted: bool,
+    least_odds: float,
     seed: int,
     found: Tensor | None = None,
-) -> tuple[Tensor, Tensor]:
-    """Those of the cells `suspects` that hold a target, and their `frames` `[cells, frames, pulses]` without it.
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The `suspects` that hold a target, their `frames` `[cells, frames, pulses]` without it, and its log odds.
 
     Args:
         trusted: The models come from a target-free support, so whatever they hold is clutter.
+        least_odds: A cell needs these log odds at some Doppler, so that a spike is not taken for a target.
         found: `[cells, dopplers]`, targets that are known already.
     """
     step = batch_size(frames.device, min(2**13 // frames.shape[2], 2**19 // frames.shape[2] ** 2))
 
-    def piece(first: int) -> tuple[Tensor, Tensor]:
+    def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
         cell = suspects[first : first + step]
         inputs, wide = describe(filters, views, cell, context)
-        target, learned = (censor(inputs, cell) > 0).unbind(1)
-        target = target & ~(learned & trusted)
-        if not context.exists:
-            # Only a steady line can be told from a change in the clutter, which must go on being learned.
-            size = target.shape[1]
-            apart = (torch.arange(size, device=cell.device) - views[cell, 0].argmax(1, keepdim=True) + 1) % size
-            target = target & (apart <= 2) & ~learned
-        target = target if found is None else target | found[cell]
+        # Without range context nothing tells a target from a change in the clutter.
+        logits = censor(inputs, cell)
+        target, learned = ((logits > 0) & context.exists).unbind(1)
+        wide_too = _is_wide(views, cell, wide, context)
+        target = target & ~(learned & trusted) & ~wide_too
+        odds = logits[:, 0] * target
+        target &= odds.amax(1, keepdim=True) > least_odds
+        if found is not None:
+            target |= found[cell] & ~(wide_too & context.exists)
         if not (some := target.any(1)).any():
-            return cell[:0], frames[:0]
+            return cell[:0], frames[:0], odds[:0]
         cell, target, generator = cell[some], target[some], Generator().manual_seed(seed + first)
-        return cell, _refilled(filters[cell], frames[cell], target, target & learned[some], wide[some], generator)
+        return (
+            cell,
+            _refilled(filters[cell], frames[cell], target, target & learned[some], wide[some], generator),
+            odds[some],
+        )
 
-    cells, cleaned = zip(*each_piece(piece, range(0, len(suspects), step), frames.device), strict=True)
-    return torch.cat(cells), torch.cat(cleaned)
+    cells, cleaned, odds = map(
+        torch.cat, zip(*each_piece(piece, range(0, len(suspects), step), frames.device), strict=True)
+    )
+    return cells, cleaned, odds
 
 
 def _refilled(
@@ -155,3 +188,16 @@ def _refilled(
     weights = torch.cholesky_solve(misfit.mT, factor).mT
     removed = drawn_echo + torch.fft.ifft(torch.fft.fft(weights, grid) * spectra[1])[..., :pulses]
     return ((centred - removed) / model.carrier[:, None]).to(frames.dtype)
+
+
+def with_still_echo(filters: Filters, cleaned: Tensor, earlier: Tensor, seed: int) -> Tensor:
+    """Give `cleaned` frames the still echo of `earlier` ones, both `[cells, frames, pulses]`, where it is steady.
+
+    A draw of the clutter has an amplitude of its own in each frame, which would make a wall look spiky.
+    """
+    estimator = filters.bank[..., :1] * filters.gain[:, None, :1].rsqrt()
+    amplitude = earlier @ estimator
+    steady = torch.view_as_complex(torch.view_as_real(amplitude).median(1, keepdim=True).values)
+    variance = power(amplitude - steady).median(1, keepdim=True).values / math.log(2)
+    scatter = complex_normal(Generator().manual_seed(seed), *cleaned.shape[:2], 1).to(cleaned.device) * steady.sgn()
+    return cleaned + (steady + variance.sqrt() * scatter - cleaned @ estimator) * (power(steady) > 4 * variance)

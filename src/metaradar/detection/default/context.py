@@ -31,8 +31,11 @@ class RangeContext:
 
     @property
     def step(self) -> int:
-        """Cells to a resolution cell: a range window makes about every second one independent."""
-        return (self.stride + 1) // 2
+        """Cells to a resolution cell: a range window makes about every second one independent.
+
+        A short range takes a smaller step, to have a context at all.
+        """
+        return max(1, min((self.stride + 1) // 2, 2 * self.cells // self.length))
 
     @property
     def size(self) -> int:
@@ -41,7 +44,7 @@ class RangeContext:
     @property
     def exists(self) -> bool:
         """In fewer cells, one target could fill a window."""
-        return 2 * self.size >= self.length
+        return 2 * self.size >= self.length and self.cells >= 4 * self.stride
 
     def windows(self, cell: Tensor) -> Tensor:
         """Indices `[len(cell), 3, size]`. At the ends of the range the windows slide inward."""

@@ -9,11 +9,12 @@ from torch.nn.functional import avg_pool1d, leaky_relu, pad
 
 from metaradar.detection.base import LEAST_STATISTIC
 from metaradar.detection.default.background import Background, is_live
+from metaradar.detection.default.censor import CERTAIN, within_a_bin
 from metaradar.detection.default.filters import Filters
 from metaradar.detection.default.paths import Paths, false_alarm_curve
 from metaradar.detection.default.scoring import Scores
 from metaradar.detection.default.tail_slope import TailSlope
-from metaradar.dsp.doppler import doppler_grid, power, wrap
+from metaradar.dsp.doppler import power
 
 # Contiguous frames that make one coherent look.
 COHERENT_FRAMES = 4
@@ -23,12 +24,6 @@ CROSSING, TURNING = 0.1, 0.05
 NEAREST, FARTHEST = 3, 8
 # False alarms spent on the last frame alone, which finds a strong target at once.
 ONE_FRAME_SHARE = 0.1
-CERTAIN = 6.0
-
-
-def _within_a_bin(doppler: Tensor, size: int, pulses: int) -> Tensor:
-    """`[..., size]`, on a grid of Dopplers."""
-    return wrap(doppler_grid(size, doppler.device).float() - doppler[..., None]).abs() < 1 / pulses
 
 
 def _beside(values: Tensor) -> Tensor:
@@ -106,7 +101,7 @@ class Dwell:
         live &= self.background.frames_used[:, None, None] > 0
         # The sidelobes of a target that one frame shows would pass for weak targets.
         plain = (one_frame.statistic > CERTAIN)[..., None]
-        used = live & ~(plain & ~_within_a_bin(one_frame.doppler, outputs.shape[2], pulses))
+        used = live & ~(plain & ~within_a_bin(one_frame.doppler, outputs.shape[2], pulses))
         outputs = torch.where(used, levelled(outputs, filters).nan_to_num(0), 1)
         ratios = torch.cat([self.ratios, torch.where(used, self.paths.ratio(outputs / self.usual), 1)], 1)
         self.ratios = ratios[:, count:]
@@ -120,7 +115,7 @@ class Dwell:
         statistic[:, : max(0, self.frames - 1 - self.seen)] = torch.nan
         self.pending.append((outputs, statistic))
         self.seen += count
-        self.found = (statistic[:, -1:] > CERTAIN) & _within_a_bin(index[:, -1] / summed.shape[2], 2 * pulses, pulses)
+        self.found = (statistic[:, -1:] > CERTAIN) & within_a_bin(index[:, -1] / summed.shape[2], 2 * pulses, pulses)
 
         alone = one_frame.statistic + math.log10(ONE_FRAME_SHARE)
         # A target that one frame shows is measured best by that frame.

@@ -80,7 +80,7 @@ def false_alarm_curve(steps: int, crossing: float, turning: float, one_cell: boo
     paths, generator = Paths(steps, crossing, turning), Generator().manual_seed(0)
     cells, trials, pulses = 1 if one_cell else CALIBRATION_CELLS, CALIBRATION_TRIALS, CALIBRATION_PULSES
     trial, cell = torch.arange(trials), torch.full((trials,), cells // 2)
-    index, ratios = torch.randint(2 * pulses, (trials,), generator=generator), []
+    index, ratios = torch.randint(2 * pulses, (trials,), generator=generator), list[Tensor]()
     for _ in range(steps):
         frames = complex_normal(generator, cells, trials, pulses)
         frames[cell, trial] += (

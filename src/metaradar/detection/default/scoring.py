@@ -20,7 +20,7 @@ from metaradar.detection.thresholds import Curve
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import wrap
 from metaradar.dsp.lines import resolve_lines
-from metaradar.networks.cell_model import white_arc
+from metaradar.networks.cell_model import at_doppler, hard_zone, white_arc
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES
 
@@ -59,6 +59,7 @@ class Judge:
     Attributes:
         head: The encoder's last layer, which a support may have adapted.
         recent: `[cells, dopplers]`, mean output power in the last `recent_frames` frames that were learned from.
+        odds: `[cells, dopplers]`, the censor's log odds of a target there in those frames.
         curve: Corrects Rice's count of false alarms.
         slope: Of the tail that the recording itself has shown, by which a positive statistic is multiplied.
         neighbours: Whether adjacent cells may share a target.
@@ -70,6 +71,7 @@ class Judge:
     filters: Filters
     recent: Tensor
     recent_frames: int
+    odds: Tensor
     context: RangeContext
     curve: Curve
     slope: float
@@ -135,9 +137,14 @@ class Judge:
         """The greater of the two tests' evidence within the range's limit, and the log share of false alarms."""
         surroundings = Surroundings(self.filters, self.context, outputs, self.recent, self.recent_frames)
         inputs, level, worth = surroundings(cell, frame, doppler)
-        marginal = self.network.scene.marginal(inputs).evidence(power) + math.log(self.tuning.marginal_share)
-        # Clipping and splatter raise every Doppler of a frame, where a target leaves at least a quarter of them low.
-        broadband = live_quantiles(outputs[cell, frame], (0.25,))[0] / -math.log(0.75)
+        # A test earns false alarms in proportion to the odds that it finds a target.
+        share = (at_doppler(self.odds, doppler, cell) - self.tuning.least_odds).clamp(
+            max=math.log(self.tuning.most_share)
+        )
+        marginal = self.network.scene.marginal(inputs).evidence(power) + share
+        # Clipping and splatter raise every Doppler outside the clutter, where a target leaves most of them low.
+        clear = outputs[cell, frame].masked_fill_(hard_zone(self.filters.gain[cell]) > 0.5, torch.nan)
+        broadband = live_quantiles(clear, (0.5,))[0] / math.log(2)
         evidence = conditional.maximum(marginal.minimum(power / broadband.clamp(min=1)).nan_to_num(0))
         if self.context.exists:
             evidence = evidence.minimum(range_limit(power, level, worth, self.tuning.significance))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from metaradar.detection.base import LEAST_STATISTIC, Detector, Stream
 from metaradar.detection.default.background import LEAST_HISTORY, Background, is_live
+from metaradar.detection.default.censor import lasting_lines
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.dwell import Dwell
 from metaradar.detection.default.scoring import Judge
@@ -80,7 +81,7 @@ class DefaultStream(Stream):
         self.background: Background | None = None
         self.dwell: Dwell | None = None
         self.pending: list[Tensor] = []
-        self.statistics: list[Tensor] = []
+        self.scores: list[tuple[Tensor, Tensor]] = []
         self.slope, self.seen, self.next_review = TailSlope(self.tuning), 0, 0
 
     def start(self, cells: int, pulses: int) -> int:
@@ -108,7 +109,7 @@ class DefaultStream(Stream):
             series, rows = torch.cat([self.anchor, now], 1), slice(done, done + now.shape[1])
             if self.background.modelled.any() or self.seen >= LEAST_HISTORY:
                 scores = judge(series, now * self.background.modelled[:, None, None])
-                self.statistics.append(scores.statistic)
+                self.scores.append((scores.statistic, scores.doppler))
                 scores = scores if self.dwell is None else self.dwell(now, scores)
                 statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
                 found = judge.lines(now, scores, self.threshold)
@@ -182,18 +183,25 @@ class DefaultStream(Stream):
         background, settings = self.background, self.settings
         assert background is not None
         if self.pending and self.seen == self.next_review:
-            found = None if self.dwell is None else self.dwell.found
-            background.learn(torch.cat(self.pending, 1), self.censor, self.seen, found)
-            if settings.correct and self.statistics and self.seen > LEAST_HISTORY:
-                self.slope.count(torch.cat(self.statistics, 1)[background.without_target()])
-            if self.dwell is not None:
-                self.dwell.review(settings.correct)
-            self.pending, self.statistics = [], []
+            self._review(background)
         self.next_review = self.seen + self._frames_to_review()
         curve = nearest_curve(self.curves, self.anchor.shape[2])
         return Judge(
             *(self.network, self.head, background.filters, background.recent, settings.review or BLOCK_FRAMES),
-            *(background.context, curve, self.slope.value, self.tuning),
+            *(background.expected(), background.context, curve, self.slope.value, self.tuning),
             neighbours=settings.neighbours and self.network.whitener.reach > 0,
             screened=settings.screen,
         )
+
+    def _review(self, background: Background) -> None:
+        block, found = torch.cat(self.pending, 1), None if self.dwell is None else self.dwell.found
+        if self.scores:
+            statistic, doppler = (torch.cat(each, 1) for each in zip(*self.scores, strict=True))
+            lines = lasting_lines(statistic, doppler, block.shape[2])
+            found = lines if found is None else lines | found
+        background.learn(block, self.censor, self.seen, found)
+        if self.settings.correct and self.scores and self.seen > LEAST_HISTORY:
+            self.slope.count(statistic[background.without_target()])
+        if self.dwell is not None:
+            self.dwell.review(self.settings.correct)
+        self.pending, self.scores = [], []

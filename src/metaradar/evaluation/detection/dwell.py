@@ -54,7 +54,7 @@ class DwellGain(Benchmark):
             raise InputError("the dwell benchmark needs a target, a cell, a dwell, and frames beyond history and dwell")
 
     def run(self, context: Context) -> Section:
-        gains, rates = [], []
+        gains, rates = list[dict[str, Any]](), list[dict[str, Any]]()
         for case in self.cases:
             for dwell in self.dwells:
                 entry = {"name": TRAINED, "dwell": dwell, "contiguous": getattr(case.clutter, "continuous", False)}
@@ -78,7 +78,8 @@ class DwellGain(Benchmark):
             f"The gain is how far below the one-frame floor PD reaches 0.8, at the detector's own threshold for a Pfa "
             f"of {self.pfa:g}. A target is there for the whole dwell, crosses up to one cell in four frames, and "
             "counts if the cell that it ends in is detected. Its phase is random in each frame. In continuous "
-            "clutter it is coherent instead, fades in before the dwell and stays in its cell. Intervals of the Pfa are 95%, over the cells.",
+            "clutter it is coherent instead, fades in before the dwell and stays in its cell. "
+            "Intervals of the Pfa are 95%, over the cells.",
             metrics={f"dwell/{row['case']}/gain_db_at_{row['dwell']}": row["gain_db"] for row in gains},
             tables=tables,
             figures=figures,
