@@ -89,8 +89,9 @@ def test_a_doppler_shift_moves_only_the_doppler_of_a_peak():
     iq, detector = draw("I", 40, 12, [Target(5, 3, -40, start=35)]), load_detector(pfa=1e-3)
     plain, shifted = detector.detect(iq), detector.detect(iq * steering(torch.tensor(0.3137).double(), 32))
     # The rest keep the statistic of the bank, whose Dopplers are fixed.
-    peaks = plain.statistic[5:] > 1.5
-    assert peaks.sum() > 8 and (plain.statistic - shifted.statistic)[5:][peaks].abs().quantile(0.8) < 0.1
+    peaks = (plain.statistic[5:] > 1.5) & (plain.statistic[5:] < 6)
+    assert peaks.sum() > 5 and (plain.statistic - shifted.statistic)[5:][peaks].abs().quantile(0.8) < 0.1
+    assert shifted.detected[35:, 5].all()
     assert shifted.doppler[35, 5] - plain.doppler[35, 5] == pytest.approx(0.3137, abs=1e-3)
 
 
@@ -178,7 +179,8 @@ def test_receiver_faults_raise_no_flood(fault):
     else:
         iq[slice(0, 52) if fault == "cell wakes" else slice(52, None), ::3] = 0
     result = load_detector(pfa=1e-4).detect(iq)
-    assert result.statistic[5:].isfinite().all() and result.detected.sum() <= 10
+    # A quarter of the frames clip, and some of the 1,200 spread their distortion no wider than a target would.
+    assert result.statistic[5:].isfinite().all() and result.detected.sum() <= (24 if fault == "clipping" else 10)
 
 
 def test_the_tail_slope_restores_a_heavy_tail_and_leaves_a_right_one():

@@ -108,14 +108,12 @@ def test_censoring_leaves_the_clutters_covariance():
     clutter, generator = named_clutter("IV"), torch.Generator().manual_seed(0)
     stream = load_detector().stream(clutter.draw(Radar(), generator, 1, 100, 24)[0])
     stream.push(clutter.draw(Radar(), generator, 1, 1, 24)[0])
-    filters, context, cells = stream.background.filters, stream.background.context, torch.arange(24)
+    filters, cells = stream.background.filters, torch.arange(24)
     clean = clutter.draw(Radar(), generator, 1, 50, 24)[0].transpose(0, 1)
     frames = clean + 3e4 * steering(torch.tensor(0.2137).double(), 32).to(clean.dtype)
-    marked = torch.stack([(doppler_grid(64) - 0.2137).abs() < 0.05, torch.zeros(64)]) - 0.5
-    views = views_of(filters, frames, power(frames @ filters.bank), cells >= 0)
-    found, cleaned, _ = censored(
-        lambda inputs, _: marked.expand(24, 2, 64), filters, frames, views, cells, context, False, 0, 0
-    )
+    marked = ((doppler_grid(64) - 0.2137).abs() < 0.05).expand(24, -1)
+    views, apart = views_of(filters, frames, power(frames @ filters.bank), cells >= 0), RangeContext(24, 1, 1000)
+    found, cleaned, _ = censored(stream.censor, filters, frames, views, cells, apart, False, 0, 0, marked)
 
     assert torch.equal(found, cells)
     samples = cleaned.flatten(0, 1).cdouble().numpy()

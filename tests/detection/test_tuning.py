@@ -9,7 +9,6 @@ from metaradar.evaluation.section import Context
 # What the figure of each probe must satisfy. The front end's and the list's values are tested with those parts.
 RIGHT = {
     "context_cells": lambda pd: pd > 0.9,
-    "least_odds": lambda ratio: ratio < 2.5,
     "modelled_part": lambda pd: pd > 0.8,
     "screen_power": lambda share: share < 0.15,
     "screen_deviations": lambda pd: pd > 0.15,
@@ -34,3 +33,8 @@ def test_a_scene_goes_wrong_without_the_value(name):
 def test_false_alarms_are_spent_where_they_find_more_targets(name):
     with_it, without = with_and_without(name, Context())
     assert with_it > without + 0.01
+
+
+def test_spikes_are_not_taken_for_targets():
+    with_it, without = with_and_without("least_odds", Context())
+    assert without > 1.2 * with_it

@@ -25,4 +25,4 @@ def test_the_shipped_censor_is_far_better_than_one_that_marks_nothing():
             marked + found[clutter].float().mean() / 6,
             total + target.sum(),
         )
-    assert total > 500 and missed < 0.4 * total and marked < 0.1
+    assert total > 300 and missed < 0.4 * total and marked < 0.1

@@ -103,7 +103,9 @@ def _is_wide(views: Tensor, cell: Tensor, wide: Tensor, context: RangeContext) -
     echo, double = views[:, 1] + views[:, 4], math.log(2)
     median, upper = context.quantiles(echo, cell, (0.5, 0.85)).unbind(-1)
     even = ((echo[cell, None] - median).abs() < double) & (upper - median < double)
-    return even.any(1) | ((echo[cell] - wide.log()).abs() < double)
+    # A line that a model holds can fall between its Dopplers, but not between the window's.
+    windowed = views[cell, None, 3] - context.quantiles(views[:, 3], cell, (0.85,))[..., 0]
+    return (even.any(1) | ((echo[cell] - wide.log()).abs() < double)) & (windowed < double).any(1)
 
 
 def censored(

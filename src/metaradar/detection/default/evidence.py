@@ -17,7 +17,7 @@ def conditional_evidence(
         The Doppler, output power and evidence `[rows, 2]` of two peaks.
     """
     white = model.whiten(frames)
-    doppler = candidates(model, white)
+    doppler = candidates(model, white, tuning.screen_power)
     seen = look(model, white, doppler)
     tail = Tail.from_head(head(encoder(seen)[0]))
     evidence = tail.evidence(seen.output_power)

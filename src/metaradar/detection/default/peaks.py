@@ -15,6 +15,15 @@ def _outputs(model: CellModel, white: Tensor, doppler: Tensor) -> Tensor:
     return innovation(now, before, at_doppler(model.carry, doppler.flatten(1)))[0].view_as(doppler)
 
 
+def _zoom(model: CellModel, white: Tensor, doppler: Tensor) -> Tensor:
+    """Search ever finer within a grid step of each Doppler."""
+    steps = torch.linspace(-1, 1, 9, device=doppler.device) / model.gain.shape[-1]
+    for _ in range(3):
+        nearby, steps = doppler[..., None] + steps, steps / 4
+        doppler = nearby.gather(-1, _outputs(model, white, nearby).argmax(-1, keepdim=True))[..., 0]
+    return doppler
+
+
 def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:
     """Where parabolas through the log of `outputs` `[cells, grid]` peak, near grid points `[cells, peaks]`."""
     grid = outputs.shape[1]
@@ -22,7 +31,7 @@ def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:
     return (index + ((right - left) / (4 * middle - 2 * (left + right))).nan_to_num(0).clamp(-0.5, 0.5)) / grid
 
 
-def candidates(model: CellModel, white: Tensor) -> Tensor:
+def candidates(model: CellModel, white: Tensor, least_power: float) -> Tensor:
     """Dopplers `[cells, 2]`: the peak that stands highest over the history, and over the frame around it."""
     grid = model.gain.shape[-1]
     before, now = (model.correlate(white[:, -2:]) * model.gain[:, None].rsqrt()).unbind(1)
@@ -34,7 +43,13 @@ def candidates(model: CellModel, white: Tensor) -> Tensor:
     index = torch.cat([highest, (peaks / around).scatter(1, highest, 0).argmax(1, keepdim=True)], 1)
     doppler, height = peak_dopplers(outputs, index), outputs.gather(1, index)
     # Beside a narrow line the peak is sharper than the grid, and the parabola can lead away from it.
-    return torch.where(_outputs(model, white, doppler) >= height, doppler, index / grid)
+    doppler = torch.where(_outputs(model, white, doppler) >= height, doppler, index / grid)
+    least, most = torch.stack([model.gain.gather(1, (index + step) % grid) for step in (-1, 0, 1)]).aminmax(dim=0)
+    # There the filters of adjacent Dopplers differ too much for any parabola.
+    (steep,) = ((most > OVERSAMPLING**2 * least) & (height > least_power)).any(1).nonzero(as_tuple=True)
+    if len(steep):
+        doppler[steep] = _zoom(model[steep], white[steep], index[steep] / grid)
+    return doppler
 
 
 def main_lobe(model: CellModel, doppler: Tensor, output_power: Tensor, peak: Tensor) -> Tensor:

@@ -137,14 +137,15 @@ class Judge:
         """The greater of the two tests' evidence within the range's limit, and the log share of false alarms."""
         surroundings = Surroundings(self.filters, self.context, outputs, self.recent, self.recent_frames)
         inputs, level, worth = surroundings(cell, frame, doppler)
+        odds = at_doppler(self.odds, doppler, cell)
         # A test earns false alarms in proportion to the odds that it finds a target.
-        share = (at_doppler(self.odds, doppler, cell) - self.tuning.least_odds).clamp(
-            max=math.log(self.tuning.most_share)
-        )
+        share = (odds - self.tuning.least_odds).clamp(max=math.log(self.tuning.most_share))
         marginal = self.network.scene.marginal(inputs).evidence(power) + share
         # Clipping and splatter raise every Doppler outside the clutter, where a target leaves most of them low.
+        # One that the censor has seen may fill up to half.
         clear = outputs[cell, frame].masked_fill_(hard_zone(self.filters.gain[cell]) > 0.5, torch.nan)
-        broadband = live_quantiles(clear, (0.5,))[0] / math.log(2)
+        median, upper = live_quantiles(clear, (0.5, 0.75))[0].split(1, 1)
+        broadband = torch.where(odds > 0, median / math.log(2), upper / math.log(4))
         evidence = conditional.maximum(marginal.minimum(power / broadband.clamp(min=1)).nan_to_num(0))
         if self.context.exists:
             evidence = evidence.minimum(range_limit(power, level, worth, self.tuning.significance))
