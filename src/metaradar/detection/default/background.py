@@ -162,6 +162,12 @@ class Background:
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
 
+    def slack(self) -> Tensor:
+        """`[cells]`: the factor by which the clutter may have swelled under a model that is kept from the support."""
+        if self.support is None:
+            return torch.ones_like(self.misfit)
+        return ((self.support.high - self.support.low).amax(1) * self.supported).exp()
+
     def expected(self) -> Tensor:
         """`odds`, spread over one independent cell and two bins, which is as far as a target goes in a few frames."""
         stride = self.context.stride

@@ -188,7 +188,7 @@ class DefaultStream(Stream):
         curve = nearest_curve(self.curves, self.anchor.shape[2])
         return Judge(
             *(self.network, self.head, background.filters, background.recent, settings.review or BLOCK_FRAMES),
-            *(background.expected(), background.context, curve, self.slope.value, self.tuning),
+            *(background.expected(), background.slack(), background.context, curve, self.slope.value, self.tuning),
             neighbours=settings.neighbours and self.network.whitener.reach > 0,
             screened=settings.screen,
         )
