@@ -1,5 +1,6 @@
 # @package _global_
 # K-distributed clutter, with its texture redrawn in each frame or correlated over five.
+# A lasting texture gets five frames from each history, after which detect would review its models.
 defaults:
   - /lineup: standard
   - override /callbacks: none
@@ -21,7 +22,7 @@ callbacks:
     title: Shape 0.5, texture correlated over 5 frames
     detectors: ${lineup.all_rivals}
     cases: ${lineup.nine_points}
-    shared: {texture: {shape: 0.5, frames: 5}, most_tests: 50}
+    shared: {texture: {shape: 0.5, frames: 5}, most_tests: 5}
     pfa: 1e-4
     pfa_trials: 6e5
   rates:
@@ -32,14 +33,14 @@ callbacks:
     sets: 2000
     cases:
       II shape 0.5: {clutter: II, texture: {shape: 0.5}}
-      II shape 0.5 correlated: {clutter: II, texture: {shape: 0.5, frames: 5}, most_tests: 50}
+      II shape 0.5 correlated: {clutter: II, texture: {shape: 0.5, frames: 5}, most_tests: 5}
       III shape 0.5: {clutter: III, texture: {shape: 0.5}}
-      III shape 0.5 correlated: {clutter: III, texture: {shape: 0.5, frames: 5}, most_tests: 50}
+      III shape 0.5 correlated: {clutter: III, texture: {shape: 0.5, frames: 5}, most_tests: 5}
       IV shape 0.5: {clutter: IV, texture: {shape: 0.5}}
-      IV shape 0.5 correlated: {clutter: IV, texture: {shape: 0.5, frames: 5}, most_tests: 50}
+      IV shape 0.5 correlated: {clutter: IV, texture: {shape: 0.5, frames: 5}, most_tests: 5}
       II shape 5: {clutter: II, texture: {shape: 5}}
-      II shape 5 correlated: {clutter: II, texture: {shape: 5, frames: 5}, most_tests: 50}
+      II shape 5 correlated: {clutter: II, texture: {shape: 5, frames: 5}, most_tests: 5}
       III shape 5: {clutter: III, texture: {shape: 5}}
-      III shape 5 correlated: {clutter: III, texture: {shape: 5, frames: 5}, most_tests: 50}
+      III shape 5 correlated: {clutter: III, texture: {shape: 5, frames: 5}, most_tests: 5}
       IV shape 5: {clutter: IV, texture: {shape: 5}}
-      IV shape 5 correlated: {clutter: IV, texture: {shape: 5, frames: 5}, most_tests: 50}
+      IV shape 5 correlated: {clutter: IV, texture: {shape: 5, frames: 5}, most_tests: 5}

@@ -34,7 +34,8 @@ def test_the_tables_hold_the_targets_and_tracks_of_the_python_api(scene, tmp_pat
     table = detect(scene, tmp_path, f"detector={name}", "pfa=1e-2")
     result = load_detector(name, pfa=1e-2).detect(np.load(scene)["iq"])
     assert ",".join(table) == (
-        "frame,cell,doppler,statistic,strength_db,first_cell,last_cell,time_s,range_m,velocity_mps,position,snr_db"
+        "frame,cell,doppler,statistic,strength_db,first_cell,last_cell,time_s,range_m,velocity_mps,"
+        "position,snr_db,range_rate_mps"
     )
     pd.testing.assert_frame_equal(table[list(result.targets)], result.targets, check_dtype=False, rtol=1e-3, atol=1e-2)
     listed = {(row.frame, cell) for row in table.itertuples() for cell in range(row.first_cell, row.last_cell + 1)}

@@ -94,8 +94,9 @@ class Holding:
 
     @classmethod
     def measure(cls, detector: Detector, scene: RandomScene, truth: Truth) -> "Holding":
-        without = detector.detect(scene.damage(scene.background).numpy())
-        result = detector.detect(scene.iq.numpy()) if scene.target_kind else without
+        # A rival with too few independent cells may judge no frame at all, which `detect` would refuse.
+        without = detector.stream().push(scene.damage(scene.background).numpy())
+        result = detector.stream().push(scene.iq.numpy()) if scene.target_kind else without
         quiet = without.statistic[SETTLING_FRAMES:][truth.live[SETTLING_FRAMES:]]
         quiet = quiet[~np.isnan(quiet)]
         thresholds = {"equal": max(equal_pfa_threshold(quiet, detector.pfa), detector.threshold)}
