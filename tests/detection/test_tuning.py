@@ -11,7 +11,7 @@ RIGHT = {
     "context_cells": lambda pd: pd > 0.9,
     "modelled_part": lambda pd: pd > 0.8,
     "screen_power": lambda share: share < 0.15,
-    "screen_deviations": lambda pd: pd > 0.15,
+    "level_deviations": lambda pd: pd > 0.15,
     "most_share": lambda pd: pd > 0.9,
     "pair_share": lambda pd: pd > 0.7,
     "pair_ratio": lambda hits: hits < 1.1,

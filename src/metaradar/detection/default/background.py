@@ -163,10 +163,15 @@ class Background:
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
 
     def slack(self) -> Tensor:
-        """`[cells]`: the factor by which the clutter may have swelled under a model that is kept from the support."""
-        if self.support is None:
-            return torch.ones_like(self.misfit)
-        return ((self.support.high - self.support.low).amax(1) * self.supported).exp()
+        """`[cells, dopplers]`: how many times louder than its model the clutter may be, beyond what that allows for.
+
+        A young model of spiky clutter may have seen only a calm, and a support's model serves through its swells.
+        """
+        young = (self.frames_used > 0) & (self.frames_used <= LEAST_HISTORY**2) & ~self.supported
+        slack = self.tuning.level_deviations * self.filters.usual[..., 1] * young[:, None]
+        if self.support is not None:
+            slack = slack + ((self.support.high - self.support.low).amax(1) * self.supported)[:, None]
+        return slack.exp()
 
     def expected(self) -> Tensor:
         """`odds`, spread over one independent cell and two bins, which is as far as a target goes in a few frames."""

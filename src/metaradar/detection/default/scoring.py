@@ -60,7 +60,7 @@ class Judge:
         head: The encoder's last layer, which a support may have adapted.
         recent: `[cells, dopplers]`, mean output power in the last `recent_frames` frames that were learned from.
         odds: `[cells, dopplers]`, the censor's log odds of a target there in those frames.
-        slack: `[cells]`, how many times louder than its model the clutter may be. Only the encoder would notice.
+        slack: `[cells, dopplers]`, how many times louder than its model the clutter may be. Only the encoder would notice.
         curve: Corrects Rice's count of false alarms.
         slope: Of the tail that the recording itself has shown, by which a positive statistic is multiplied.
         neighbours: Whether adjacent cells may share a target.
@@ -142,7 +142,7 @@ class Judge:
         odds = at_doppler(self.odds, doppler, cell)
         # A test earns false alarms in proportion to the odds that it finds a target.
         share = (odds - self.tuning.least_odds).clamp(max=math.log(self.tuning.most_share))
-        marginal = self.network.scene.marginal(inputs).evidence(power / self.slack[cell, None]) + share
+        marginal = self.network.scene.marginal(inputs).evidence(power / at_doppler(self.slack, doppler, cell)) + share
         # Clipping and splatter raise every Doppler outside the clutter, where a target leaves most of them low.
         # One that the censor has seen may fill up to half.
         clear = outputs[cell, frame].masked_fill_(hard_zone(self.filters.gain[cell]) > 0.5, torch.nan)

@@ -54,7 +54,7 @@ def screen(filters: Filters, before: Tensor, now: Tensor, tuning: Tuning) -> Scr
         member = zones / zones.sum(2, keepdim=True)
         others = (member @ zones.sum(1)[..., None]).mT.sub_(1).clamp_(min=1e-3)
         rest = (outputs @ zones @ member.mT).sub_(outputs).div_(others)
-        calm = rest.clamp_(min=(level - tuning.screen_deviations * swing).exp())
+        calm = rest.clamp_(min=(level - tuning.level_deviations * swing).exp())
         return outputs, peak, index, peak.maximum((outputs / calm).amax(-1)) > tuning.screen_power
 
     return Screened(*(torch.cat(each) for each in zip(*map(piece, range(0, len(now), step)), strict=True)))

@@ -112,7 +112,7 @@ PROBES = {
     "modelled_part": Probe(0, "PD after new clutter, 288 cells", lambda d: _pd_after_change(d, 288)),
     "least_odds": Probe(0, "Pfa ratio in spiky clutter, at 1e-3", _spiky_ratio),
     "screen_power": Probe(0, "Share of frames that the encoder must see", _examined),
-    "screen_deviations": Probe(0, "PD of a faint target in spiky clutter", lambda d: _pd(d, Case("K", SPIKY), -8)),
+    "level_deviations": Probe(0, "PD of a faint target in spiky clutter", lambda d: _pd(d, Case("K", SPIKY), -8)),
     "most_share": Probe(1e-300, "PD of a spread target", lambda d: _held(d, Target(20, 10, 8, spread_mps=2.5))),
     "hard_zone_bonus": Probe(0, "PD inside Clutter III, at the floor", lambda d: _pd(d, STEADY, 0)),
     "loud_frame_bonus": Probe(0, "PD in spiky clutter", lambda d: _pd(d, Case("K", SPIKY), 3)),
