@@ -60,7 +60,7 @@ class Judge:
         head: The encoder's last layer, which a support may have adapted.
         recent: `[cells, dopplers]`, mean output power in the last `recent_frames` frames that were learned from.
         odds: `[cells, dopplers]`, the censor's log odds of a target there in those frames.
-        slack: `[cells, dopplers]`, how many times louder than its model the clutter may be. Only the encoder would notice.
+        slack: `[cells, dopplers]`, how many times louder than its model the clutter may be, for the marginal test.
         curve: Corrects Rice's count of false alarms.
         slope: Of the tail that the recording itself has shown, by which a positive statistic is multiplied.
         neighbours: Whether adjacent cells may share a target.
