@@ -187,8 +187,17 @@ class DefaultStream(Stream):
         self.next_review = self.seen + self._frames_to_review()
         curve = nearest_curve(self.curves, self.anchor.shape[2])
         return Judge(
-            *(self.network, self.head, background.filters, background.recent, settings.review or BLOCK_FRAMES),
-            *(background.expected(), background.slack(), background.context, curve, self.slope.value, self.tuning),
+            network=self.network,
+            head=self.head,
+            filters=background.filters,
+            recent=background.recent,
+            recent_frames=settings.review or BLOCK_FRAMES,
+            odds=background.expected(),
+            slack=background.slack(),
+            context=background.context,
+            curve=curve,
+            slope=self.slope.value,
+            tuning=self.tuning,
             neighbours=settings.neighbours and self.network.whitener.reach > 0,
             screened=settings.screen,
         )
