@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from metaradar.dsp.doppler import power, steering
+from metaradar.dsp.doppler import doppler_grid, power, steering
 
 OVERSAMPLING = 4
 # A previous output above this many times its mean power holds a target. Like a silent one, it predicts nothing.
@@ -53,6 +53,11 @@ class CellModel:
     def whitened_target(self, doppler: Tensor) -> Tensor:
         """`[cells, dopplers, pulses]`: whitened unit targets at Dopplers `[cells, dopplers]`."""
         return steering(doppler.double(), self.carrier.shape[-1]).to(self.whitening.dtype) @ self.whitening.mT
+
+    def nearest_filter(self) -> Tensor:
+        """`[cells, grid]`: the nearest of `2 * pulses` Dopplers that count from zero, not from `centre`."""
+        size, doppler = 2 * self.carrier.shape[1], doppler_grid(self.gain.shape[1], self.gain.device)
+        return ((doppler + self.centre[:, None]) * size).round().long() % size
 
     def correlate(self, white: Tensor) -> Tensor:
         """Inner products `[cells, frames, grid]` of whitened frames with the whitened target of each grid Doppler."""

@@ -132,8 +132,8 @@ def censored(
     def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
         cell = suspects[first : first + step]
         inputs, wide = describe(filters, views, cell, context)
-        # Without range context nothing tells a target from a change in the clutter.
         logits = censor(inputs, cell)
+        # Without range context nothing tells a target from a change in the clutter.
         target, learned = ((logits > 0) & context.exists).unbind(1)
         wide_too = _is_wide(views, cell, wide, context)
         target = target & ~(learned & trusted) & ~wide_too
@@ -166,7 +166,7 @@ def _refilled(
     """
     model, (cells, count, pulses) = filters.model, frames.shape
     grid = OVERSAMPLING * pulses
-    nearest = ((doppler_grid(grid, frames.device) + model.centre[:, None]) * 2 * pulses).round().long() % (2 * pulses)
+    nearest = model.nearest_filter()
     # Each estimate of the target's power is too high where clutter leaks into it, so the lesser counts.
     windowed, whitened = periodogram(frames).amax(1), power(frames @ filters.bank).amax(1) * pulses / filters.gain
     unit = power(model.carrier[:, :1]).double()

@@ -51,7 +51,7 @@ class Filters:
 
         doppler = doppler_grid(2 * pulses, gain.device) - model.centre[:, None]
         share, freedom = clutter_share(model.spectrum, model.gain), model.spectrum * model.gain / grid
-        nearest = ((doppler_grid(grid, gain.device) + model.centre[:, None]) * 2 * pulses).round().long() % (2 * pulses)
+        nearest = model.nearest_filter()
         zones = gain.new_zeros(cells, 2 * pulses, 2).scatter_add_(
             1, nearest[..., None].expand(-1, -1, 2), torch.stack([share, 1 - share], -1) * freedom[..., None]
         )
