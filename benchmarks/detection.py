@@ -1,6 +1,6 @@
 """Times detection beside its peers, in one process with the same threads, and checks that they agree.
 
-python benchmarks/detection.py [RECORDING]
+python benchmarks/detection.py
 """
 
 import tempfile
@@ -9,38 +9,20 @@ from functools import partial
 
 import numpy as np
 import torch
-from mmwave.dsp import ca_
+from cfar_peer import peer_cfar
 from pyriemann.geometry.covariance import covariance_mest
 from pytorch_metric_learning.losses import SupConLoss
-from timing import Row, arguments, python_seconds, row, seconds, show, side_by_side, sized
+from scenes import RADAR, clutter
+from timing import Row, python_seconds, row, show, side_by_side, sized
 from torch import nn
 
-from metaradar import load_detector, open_recording
+from metaradar import load_detector
 from metaradar.data.paper import PaperData
 from metaradar.detection.ifcmd.support_set import make_episode
-from metaradar.dsp.windows import taper
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.networks.maml import adapt
 from metaradar.simulation.clutter import named_clutter
-from metaradar.simulation.radar import Radar
-from metaradar.simulation.texture import Texture
 from metaradar.training.meta_step import meta_loss
-
-RADAR = Radar()
-WINDOW = taper("chebwin:70", 32).float().numpy()
-
-
-def clutter(frames: int, cells: int, **changes: object) -> np.ndarray:
-    return named_clutter("IV", **changes).draw(RADAR, torch.Generator().manual_seed(1), 1, frames, cells)[0].numpy()
-
-
-def peer_cfar(iq: np.ndarray) -> np.ndarray:
-    """The largest ratio in each cell. Frame by frame is the peer's fastest way."""
-    ratios = []
-    for frame in iq:
-        spectra = np.ascontiguousarray(np.abs(np.fft.fft(frame * WINDOW)).T) ** 2
-        ratios.append((spectra / ca_(spectra, guard_len=2, noise_len=16, l_bound=0)[1]).max(0))
-    return np.array(ratios)
 
 
 def peer_adaptive(frame: np.ndarray, tyler: bool) -> np.ndarray:
@@ -66,7 +48,7 @@ def rank_agreement(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def detector_rows() -> Iterator[Row]:
     same_filters = load_detector("ca_cfar", oversampling=1)
-    detectors = {"ca_cfar, the peer's 32 filters": same_filters} | {n: load_detector(n) for n in ("ca_cfar", "default")}
+    detectors = {"ca_cfar, the peer's 32 filters": same_filters} | {"ca_cfar": load_detector("ca_cfar")}
     for frames, cells in sized([(100, 240), (1000, 240), (100, 2400), (1000, 2400)], [(28, 48)]):
         iq = clutter(frames, cells)
         assert rank_agreement(same_filters.detect(iq[:9]).statistic[:, 18:-18], peer_cfar(iq[:9])[:, 18:-18]) > 0.999
@@ -74,19 +56,6 @@ def detector_rows() -> Iterator[Row]:
         peer_s, *times = side_by_side(*works, repeats=3)
         for name, ours_s in zip(detectors, times, strict=True):
             yield row(f"{name}, {cells} cells x {frames}", ours_s, peer_s, f"{frames * cells / ours_s:,.0f} cells/s")
-    stream = load_detector().stream()
-    stream.push(iq[:26])
-    times = [seconds(partial(stream.push, frame[None]), 1) for frame in iq[26:226]]
-    yield row(f"default, one frame of {cells} cells", np.median(times), note=f"longest {1e3 * max(times):.0f} ms")
-    unsteady = {
-        "drifting": ({"drift_db": 0.03, "drift_mps": 0.005}, 300),
-        "spiky": ({"texture": Texture(1)}, 1000),
-        "spiky over 5 frames": ({"texture": Texture(1, frames=5)}, 300),
-    }
-    for name, (changes, frames) in unsteady.items():
-        frames, cells = sized((frames, 240), (6, 12))
-        ours_s = seconds(partial(load_detector().detect, clutter(frames, cells, **changes)), 1)
-        yield row(f"default, {name}, {cells} cells x {frames}", ours_s, note=f"{frames * cells / ours_s:,.0f} cells/s")
 
 
 def adaptive_rows() -> Iterator[Row]:
@@ -168,14 +137,10 @@ def command_rows() -> Iterator[Row]:
         yield row("metaradar simulate", python_seconds("-m", "metaradar", "simulate", f"output={scratch}/scene.npz"))
 
 
-def all_rows(recording: str | None = None) -> Iterator[Row]:
+def all_rows() -> Iterator[Row]:
     for part in (detector_rows, adaptive_rows, training_rows, simulation_rows, command_rows):
         yield from part()
-    if recording:
-        iq = open_recording(recording).read()
-        ours_s = seconds(partial(load_detector().detect, iq), 1)
-        yield row(f"default, recording of {iq.shape[1]} cells x {len(iq)}", ours_s)
 
 
 if __name__ == "__main__":
-    show(all_rows(*arguments()))
+    show(all_rows())

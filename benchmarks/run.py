@@ -4,6 +4,7 @@ python benchmarks/run.py RUN_DIR [RECORDING] [--tiny]
 """
 
 import capture
+import default
 import detection
 import groups
 import scaling
@@ -12,5 +13,6 @@ from timing import arguments, show
 
 if __name__ == "__main__":
     run, *recording = arguments()
-    show([*detection.all_rows(*recording), *capture.all_rows(), *tracking.all_rows(), *groups.all_rows(run)])
+    default.main(*recording)
+    show([*detection.all_rows(), *capture.all_rows(), *tracking.all_rows(), *groups.all_rows(run)])
     show(scaling.all_rows(run))
