@@ -49,6 +49,14 @@ def test_a_track_outlives_being_merged_into_another_targets_detection():
     assert Tracker(64, 32, 1e-4).push(pd.concat([strong, weak])).groupby("track").size().tolist() == [100, 100]
 
 
+@pytest.mark.parametrize(("position", "expected"), [(50.0, 1), (3.0, 2)])
+def test_a_still_echo_that_changes_behind_a_walker_is_its_shadow(position, expected):
+    frames = np.arange(50)
+    still = rows(frames[15:], position, doppler=0.0, statistic=12.0, faint=True)
+    targets = pd.concat([rows(frames, 40 - 0.5 * frames, faint=False), still])
+    assert Tracker(64, 32, 1e-4, dwell=16).push(targets).track.nunique() == expected
+
+
 @pytest.mark.parametrize("order", [1, 2])
 def test_gospa_is_stone_soups(order):
     truth, found = np.array([1.0, 5, 9, 30]), np.array([1.4, 7.5, 60])
@@ -63,6 +71,7 @@ def test_the_walker_has_one_main_track_and_the_seated_person_is_found():
     tracks = track(recording.read(), load_detector(pfa=1e-4), contiguous=recording.contiguous)
     main = tracks[tracks.track == tracks.track.mode()[0]].position
     assert len(main) > 40 and main.min() < 10 and min(main.iloc[0], main.iloc[-1]) > 35
+    assert len(tracks) - len(main) < 15
     iq = open_recording(DATA / "acconeer/presence-default.h5").read()
     assert load_detector(dwell=16).detect(iq).detected[3:, 2:5].any(1).mean() > 0.85
 
@@ -72,3 +81,11 @@ def test_a_faint_target_on_several_antennas_gets_a_track_with_its_angle():
     iq[28:, :, 12] += 0.4 * (1.3j * torch.arange(16) + 1j * torch.tensor([[0], [np.pi / 2]])).exp()
     tracks = track(iq, load_detector(pfa=1e-4))
     assert tracks.track.nunique() == 1 and tracks.angle_deg.median() == pytest.approx(30, abs=8)
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the measured recordings are not here")
+def test_in_a_room_the_near_walker_has_one_track_and_none_coasts_through_empty_range():
+    tracks = track(open_recording(DATA / "infineon/walking").read(), load_detector(pfa=1e-4))
+    main = tracks[tracks.track == tracks.track.mode()[0]]
+    assert len(main) > 215 and main.position.max() < 22 and len(tracks) < 1.6 * len(main)
+    assert tracks[tracks.detected].groupby("track").frame.diff().max() <= 12

@@ -9,7 +9,8 @@ from stonesoup.updater.kalman import KalmanUpdater
 
 from metaradar import InputError
 from metaradar.tracking.association import assign
-from metaradar.tracking.motion import EXTENDED, Measurements, MultipleModelFilter
+from metaradar.tracking.motion import ERRATIC, EXTENDED, STEADY_POINT, MultipleModelFilter
+from metaradar.tracking.motion import Detection as Seen
 from metaradar.tracking.tracker import Tracker
 
 CELLS, PULSES = 96, 32
@@ -116,20 +117,63 @@ def test_a_bad_setting_is_named(setting):
         Tracker(**{"cells": CELLS, "pulses": PULSES, "pfa": 1e-4, **setting})
 
 
+def gaussian(component):
+    _, position, rate, doppler, pp, pr, rr, dd = component
+    return np.array([position, rate, doppler]), np.array([[pp, pr, 0], [pr, rr, 0], [0, 0, dd]])
+
+
 def test_with_one_motion_the_update_is_stone_soups_kalman_update():
-    variance, value = np.array([[0.04, 1e-4]]), np.array([[10.7, 0.13]])
-    kalman = MultipleModelFilter([EXTENDED], stride=2)
-    predicted = kalman.predict(kalman.start(Measurements(np.array([[10.0, 0.1]]), variance)))
-    updated = kalman.update(predicted, Measurements(value, variance))
+    variance, value, kalman = (0.04, 1e-4), (10.7, 0.13), MultipleModelFilter([EXTENDED], stride=2)
+    predicted, _ = kalman.predict(kalman.start(Seen(10.0, 0.1, *variance)), 1)
+    mean, covariance = gaussian(kalman.update(predicted, Seen(*value, *variance))[0][0])
 
     glint = np.array([2 * EXTENDED.range_glint, EXTENDED.doppler_glint]) ** 2
-    model = LinearGaussian(ndim_state=3, mapping=(0, 2), noise_covar=np.diag(variance[0] + glint))
-    prior = GaussianStatePrediction(predicted.mean[0, 0], predicted.covariance[0, 0])
-    expected = KalmanUpdater(model).update(SingleHypothesis(prior, Detection(value[0], measurement_model=model)))
-    np.testing.assert_allclose(updated.mean[0, 0], expected.state_vector.ravel())
-    np.testing.assert_allclose(updated.covariance[0, 0], expected.covar, atol=1e-12)
+    model = LinearGaussian(ndim_state=3, mapping=(0, 2), noise_covar=np.diag(variance + glint))
+    prior = GaussianStatePrediction(*gaussian(predicted[0]))
+    expected = KalmanUpdater(model).update(SingleHypothesis(prior, Detection(value, measurement_model=model)))
+    np.testing.assert_allclose(mean, expected.state_vector.ravel())
+    np.testing.assert_allclose(covariance, expected.covar, atol=1e-12)
+
+
+def test_the_prediction_mixes_every_pair_of_motions_as_the_textbook_does():
+    motions, state = (STEADY_POINT, EXTENDED, ERRATIC), np.random.default_rng(0).uniform(0.1, 1, (3, 8))
+    means, covariances = map(np.array, zip(*map(gaussian, state), strict=True))
+    leaving, step = np.array([1 / each.lasts for each in motions]), np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])
+    joint = np.where(np.eye(3), 1 - leaving, leaving / 2) * state[:, 0] / state[:, 0].sum()
+    predicted, _ = MultipleModelFilter(motions, 1).predict(state.tolist(), state[:, 0].sum())
+    for motion, shares, found in zip(motions, joint, predicted, strict=True):
+        mean = np.average(means, 0, shares)
+        covariance = np.average(covariances, 0, shares) + np.cov(means.T, aweights=shares, bias=True)
+        noise = np.array([[motion.acceleration / 2, motion.acceleration, 0], [0, 0, motion.doppler_step]])
+        covariance = (step @ covariance @ step.T + noise.T @ noise)[[0, 0, 1, 2], [0, 1, 1, 2]]
+        np.testing.assert_allclose(found, [shares.sum(), *step @ mean, *covariance])
 
 
 def test_assignment_takes_the_best_total_and_not_the_best_pair():
-    track, detection = np.array([[0, 0, 1, 2, 3], [0, 1, 0, 2, 3]])
-    assert assign(track, detection, np.array([5.0, 4, 3, 1, -1])).tolist() == [False, True, True, True, False]
+    assert assign({(0, 0): 5, (0, 1): 4, (1, 0): 3, (2, 2): 1}) == [(0, 1), (1, 0), (2, 2)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_person_whose_echo_takes_turns_between_two_dopplers_has_one_track(seed):
+    rng = np.random.default_rng(seed)
+    path = 10 + np.clip(np.arange(200) - 120, 0, None) * 0.3
+    turn = rng.random(200)
+    sides = target(rng, path, 0.03, 30)[turn < 0.6], target(rng, path, -0.03, 30)[turn > 0.4]
+    tracks = tracks_of(*sides, false_alarms(rng, 200, 1e-2))
+    main = tracks[tracks.track == tracks.track.mode()[0]]
+    assert len(main) > 190 and abs(main.position - path[main.frame]).max() < 2 and len(tracks) < 1.25 * len(main)
+
+
+def test_a_track_does_not_coast_through_another_target_to_a_third():
+    rng = np.random.default_rng(0)
+    wide = target(rng, np.full(120, 20.0), 0.1, 35).assign(first_cell=15, last_cell=45)
+    brief, later = target(rng, np.full(6, 30.0), -0.2), target(rng, np.full(60, 32.0), -0.2, first=50)
+    others = pd.concat([brief, later]).eval("first_cell = position").eval("last_cell = position")
+    tracks = tracks_of(wide, others)
+    assert tracks.detected.all() and sorted(tracks.groupby("track").size()) == [6, 60, 120]
+
+
+def test_missed_frames_lie_on_the_line_between_the_detections_around_them():
+    seen = target(np.random.default_rng(0), 20 + np.clip(np.arange(60) - 30, 0, 6) * 0.2, 0.1, 40)
+    position = tracks_of(seen.drop(range(31, 36))).position.to_numpy()[30:37]
+    assert position[-1] > position[0] + 0.3 and np.allclose(np.diff(position, 2), 0)

@@ -1,6 +1,7 @@
 """The angles of the tracks, where the detections have them."""
 
-import numpy as np
+import math
+from dataclasses import dataclass
 
 COLUMNS = ("angle_deg", "elevation_deg")
 # Detections that an angle and its rate are fitted to, and the scatter that is taken until a track shows its own.
@@ -9,52 +10,55 @@ _MEMORY, _FIRST_SCATTER_DEG = 12, 5.0
 _WILDEST = 4.0
 
 
-class Bearings:
-    """An alpha-beta filter of growing memory on each of a track's angles. Arrays are `[tracks, angles]`.
+@dataclass(slots=True)
+class Bearing:
+    """An alpha-beta filter of growing memory on one angle of a track.
 
     The antennas do not say how far a target's glint moves its angle, so each track measures its own scatter.
+
+    Attributes:
+        variance: Of one detection.
     """
 
-    def __init__(self, names: list[str]) -> None:
-        self.columns = [*names, *(name.replace("_deg", "_sd_deg") for name in names)]
-        # The angle, its rate, one detection's variance, and the detections so far.
-        self._state = np.zeros((4, 0, len(names)))
+    angle_deg: float
+    deg_per_frame: float = 0.0
+    variance: float = _FIRST_SCATTER_DEG**2
+    hits: int = 1
 
     def predict(self) -> None:
-        self._state[0] = (self._state[0] + self._state[1]).clip(-90, 90)
+        self.angle_deg = _clipped(self.angle_deg + self.deg_per_frame, 90)
 
-    def penalty(self, track: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """What each pair's score loses for the detection's angles."""
-        angle, _, variance, hits = self._state[:, track]
-        deviations = abs(seen - angle) / np.sqrt(variance * _spread(hits))
-        return -np.nansum((deviations.clip(max=_WILDEST) ** 2 / 2 - 1).clip(min=0), 1)  # type: ignore[no-any-return]
+    def penalty(self, seen_deg: float) -> float:
+        """What a detection's score loses for its angle."""
+        deviations = min(abs(seen_deg - self.angle_deg) / math.sqrt(self.variance * self._spread), _WILDEST)
+        return min(0.0, 1 - deviations**2 / 2)
 
-    def update(self, track: np.ndarray, seen: np.ndarray) -> None:
-        angle, rate, variance, hits = self._state[:, track]
-        most = _WILDEST * np.sqrt(variance * _spread(hits))
-        error, count = (seen - angle).clip(-most, most), np.minimum(hits + 1, _MEMORY)
-        variance += (error**2 / _spread(hits) - variance) / count
-        angle, rate = angle + _gain(count) * error, rate + 6 / (count * (count + 1)) * error * (count > 2)
-        self._state[:, track] = angle.clip(-90, 90), rate, variance.clip(min=1e-6), count
+    def update(self, seen_deg: float) -> None:
+        error = _clipped(seen_deg - self.angle_deg, _WILDEST * math.sqrt(self.variance * self._spread))
+        count = min(self.hits + 1, _MEMORY)
+        self.variance = max(self.variance + (error**2 / self._spread - self.variance) / count, 1e-6)
+        self.angle_deg = _clipped(self.angle_deg + _gain(count) * error, 90)
+        self.deg_per_frame += 6 / (count * (count + 1)) * error * (count > 2)
+        self.hits = count
 
-    def start(self, seen: np.ndarray) -> None:
-        born = np.broadcast_arrays(seen, 0, _FIRST_SCATTER_DEG**2, 1)
-        self._state = np.concatenate([self._state, born], 1)
+    def differs(self, other: "Bearing") -> bool:
+        """By more than the detections of either scatter."""
+        return (self.angle_deg - other.angle_deg) ** 2 > _WILDEST**2 * max(self.variance, other.variance)
 
-    def keep(self, alive: np.ndarray) -> None:
-        self._state = self._state[:, alive]
+    @property
+    def sd_deg(self) -> float:
+        return math.sqrt(self.variance * _gain(self.hits))
 
-    def estimates(self) -> np.ndarray:
-        """`[tracks, columns]`."""
-        angle, _, variance, hits = self._state
-        return np.hstack([angle, np.sqrt(variance * _gain(hits))])
+    @property
+    def _spread(self) -> float:
+        """The variance of the next detection about the prediction, over that of one detection."""
+        return 1 / (1 - _gain(max(self.hits + 1, 3)))
 
 
-def _gain(count: np.ndarray) -> np.ndarray:
+def _gain(count: int) -> float:
     """Of the last of `count` points in a fitted line, which is also that line's variance there."""
     return 2 * (2 * count - 1) / (count * (count + 1))
 
 
-def _spread(hits: np.ndarray) -> np.ndarray:
-    """The variance of the next detection about the prediction, over that of one detection."""
-    return 1 / (1 - _gain(np.maximum(hits + 1, 3)))
+def _clipped(value: float, most: float) -> float:
+    return min(max(value, -most), most)

@@ -1,16 +1,20 @@
 """How targets move and are measured, and the filter that follows them."""
+# ruff: noqa: B905 - a strict zip takes as long as one motion's arithmetic
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import exp, sqrt, tau
 from typing import NamedTuple
 
-import numpy as np
-
-from metaradar.detection.echoes import wrapped
-
-POSITION, RATE, DOPPLER = range(3)
-_MEASURED = [POSITION, DOPPLER]
-_TRANSITION = np.array([[1.0, 1, 0], [0, 1, 0], [0, 0, 1]])
+# A Gaussian with a weight: position, rate, Doppler, and the covariances pp, pr, rr and dd.
+# A frame has few tracks, so plain floats are many times faster than arrays.
+Component = tuple[float, float, float, float, float, float, float, float]
+# One component for each motion, weighted by its probability.
+State = list[Component]
+# Standard deviations within which a detection may belong to a track.
+GATE = 4.0
+# The most acceleration that a dwell follows.
+_GENTLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,31 +52,24 @@ TURNING =      Motion(1.5,  1.0,          0.4,          1.0,         0.04,      
 # fmt: on
 
 
-class States(NamedTuple):
-    """Position, rate and Doppler of each track under each kind of motion.
+class Detection(NamedTuple):
+    """One row of a target list.
 
     Attributes:
-        mean: `[tracks, motions, 3]`.
-        covariance: `[tracks, motions, 3, 3]`.
-        weight: `[tracks, motions]`, the probability of each motion.
+        position_variance, doppler_variance: From noise alone.
+        summed: The statistic of a detection that only a dwell has made, and otherwise 0.
+        first_cell, last_cell: The ends of its echo.
     """
 
-    mean: np.ndarray
-    covariance: np.ndarray
-    weight: np.ndarray
-
-    def take(self, tracks: np.ndarray) -> "States":
-        return States(*(each[tracks] for each in self))
-
-
-class Measurements(NamedTuple):
-    """Position and Doppler `[count, 2]`, and their variances from noise alone."""
-
-    value: np.ndarray
-    variance: np.ndarray
-
-    def take(self, rows: np.ndarray | slice) -> "Measurements":
-        return Measurements(self.value[rows], self.variance[rows])
+    position: float
+    doppler: float
+    position_variance: float
+    doppler_variance: float
+    snr_db: float = 0.0
+    summed: float = 0.0
+    first_cell: float = 0.0
+    last_cell: float = 0.0
+    angles: Sequence[float] = ()
 
 
 class MultipleModelFilter:
@@ -83,73 +80,102 @@ class MultipleModelFilter:
     """
 
     def __init__(self, motions: Sequence[Motion], stride: float) -> None:
-        leaving, same = np.array([1 / each.lasts for each in motions]), np.eye(len(motions), dtype=bool)
-        self._switches = np.where(same, 1 - leaving, leaving / max(1, len(motions) - 1))  # [to, from]
-        self._switches /= self._switches.sum(0)
-        self.detected = np.array([each.detected for each in motions])
-        self._rate_variance = np.array([(stride * each.rate) ** 2 for each in motions])
-        self._glint = np.array([[stride * each.range_glint, each.doppler_glint] for each in motions]) ** 2
-        steps = np.array([[[0.5, 1, 0], [0, 0, 1]]]) * [[[stride * m.acceleration], [m.doppler_step]] for m in motions]
-        self._process = steps.swapaxes(1, 2) @ steps
+        others = len(motions) - 1
+        # Every motion is fed by one pool of all that leave, so mixing takes no pairs of motions.
+        self._leaving = [1 / each.lasts / others if others else 1.0 for each in motions]
+        self._least_leaving = min(self._leaving)
+        self._steps = [((stride * each.acceleration) ** 2, each.doppler_step**2) for each in motions]
+        self._seen = [
+            ((stride * each.range_glint) ** 2, each.doppler_glint**2, each.detected / tau, each.acceleration < _GENTLE)
+            for each in motions
+        ]
+        self._missed = [1 - each.detected for each in motions]
+        self._rate_variance = [(stride * each.rate) ** 2 for each in motions]
+        self._glint, self._all = max(each[0] for each in self._seen), [1.0] * len(motions)
 
-    def start(self, first: Measurements) -> States:
-        shape = len(first.value), len(self._switches)
-        mean, variance = np.zeros((2, *shape, 3))
-        mean[..., _MEASURED] = first.value[:, None]
-        variance[..., _MEASURED] = first.variance[:, None] + self._glint
-        variance[..., RATE] = self._rate_variance
-        return States(mean, variance[..., None] * np.eye(3), np.full(shape, 1 / shape[1]))
+    def start(self, first: Detection) -> State:
+        position, doppler, pp, dd = first[:4]
+        return [
+            (1 / len(self._seen), position, 0.0, doppler, pp + range_glint, 0.0, rr, dd + doppler_glint)
+            for (range_glint, doppler_glint, _, _), rr in zip(self._seen, self._rate_variance)
+        ]
 
-    def predict(self, states: States) -> States:
-        """One frame later."""
-        shares = self._switches * states.weight[:, None]
-        weight = shares.sum(-1)
-        mean, covariance = _mixed(states, shares / weight[..., None])
-        return States(mean @ _TRANSITION.T, _TRANSITION @ covariance @ _TRANSITION.T + self._process, weight)
+    def predict(self, state: State, total: float, agility: float = 0.0) -> tuple[State, float]:
+        """The state one frame later, and the probability of taking up each other motion meanwhile.
 
-    def spread(self, states: States, noise: np.ndarray) -> np.ndarray:
-        """Variances `[tracks, motions, 2]` of a measurement whose `noise` has the variances `[tracks, 2]`."""
-        return states.covariance[..., _MEASURED, _MEASURED] + self._glint + noise[:, None]
+        Args:
+            total: The sum of the weights of `state`. Those of the result add up to 1.
+            agility: The least of that probability, for a target that has often changed its motion.
+        """
+        leaving = self._leaving if agility < self._least_leaving else [max(each, agility) for each in self._leaving]
+        w0, p0, r0, d0, pp0, pr0, rr0, dd0 = _merged(state, leaving)
+        predicted, motions = [], len(state)
+        for (w, p, r, d, pp, pr, rr, dd), (push, drift), left in zip(state, self._steps, leaving):
+            w += w0 - w * left * motions
+            new = w0 / w
+            own, dp, dr, dv = 1.0 - new, p0 - p, r0 - r, d0 - d
+            rr = own * (rr + new * dr * dr) + new * rr0
+            pr = own * (pr + new * dp * dr) + new * pr0
+            pp = own * (pp + new * dp * dp) + new * pp0 + pr + pr + rr + 0.25 * push
+            dd = own * (dd + new * dv * dv) + new * dd0 + drift
+            r += new * dr
+            predicted.append((w / total, p + new * dp + r, r, d + new * dv, pp, pr + rr + 0.5 * push, rr + push, dd))
+        return predicted, w0 / total
 
-    def compare(self, states: States, seen: Measurements) -> tuple[np.ndarray, np.ndarray]:
-        """For one measurement a track: its squared Mahalanobis distance and weighted density `[tracks, motions]`."""
-        variance = self.spread(states, seen.variance)
-        distance = (_innovation(states.mean, seen) ** 2 / variance).sum(-1)
-        return distance, states.weight * self.detected * np.exp(-distance / 2) / (
-            2 * np.pi * np.sqrt(variance.prod(-1))
-        )
+    def expect(self, state: State, noise: float) -> tuple[float, float, float]:
+        """The mean position, the reach of the gate for a `noise` variance, and the probability of a miss."""
+        centre = widest = miss = 0.0
+        for (w, p, _, _, pp, _, _, _), missed in zip(state, self._missed):
+            centre += w * p
+            miss += w * missed
+            if pp > widest:
+                widest = pp
+        return centre, GATE * sqrt(widest + self._glint + noise), miss
 
-    def miss(self, states: States) -> tuple[States, np.ndarray]:
-        """The states after a frame without a detection, and the probability of that `[tracks]`."""
-        weight = states.weight * (1 - self.detected)
-        return States(states.mean.copy(), states.covariance.copy(), weight / weight.sum(1)[:, None]), weight.sum(1)
+    def update(self, state: State, seen: Detection) -> tuple[State, float, float]:
+        """The state if `seen` is the target's, the density of that, and the weight of the motions whose gate holds it.
 
-    def update(self, states: States, seen: Measurements) -> States:
-        """With one measurement a track."""
-        density = self.compare(states, seen)[1]
-        mean, covariance, noise = states.mean, states.covariance, seen.variance[:, None] + self._glint
-        for column, axis in enumerate(_MEASURED):
-            gain = covariance[..., axis] / (covariance[..., axis, axis] + noise[..., column])[..., None]
-            mean = mean + gain * _innovation(mean, seen)[..., column, None]
-            covariance = covariance - gain[..., None] * covariance[..., None, axis, :]
-        return States(mean, covariance, density / density.sum(-1, keepdims=True))
+        The state's weights add up to that density. Only the gentle motions have a gate for a dwell's detection.
+        """
+        position, doppler, position_noise, doppler_noise, _, summed, _, _, _ = seen
+        updated, density, gated = [], 0.0, 0.0
+        for (w, p, r, d, pp, pr, rr, dd), (range_glint, doppler_glint, scale, gentle) in zip(state, self._seen):
+            a, b = 1.0 / (pp + range_glint + position_noise), 1.0 / (dd + doppler_glint + doppler_noise)
+            off, turn = position - p, (doppler - d + 0.5) % 1.0 - 0.5
+            x, y, kept = off * a, turn * b, 1.0 - pp * a
+            distance = off * x + turn * y
+            if distance < GATE * GATE and (gentle or not summed):
+                gated += w
+            w *= scale * sqrt(a * b) * exp(-0.5 * distance)
+            density += w
+            updated.append(
+                (w, p + pp * x, r + pr * x, d + dd * y, pp * kept, pr * kept, rr - pr * pr * a, dd - dd * dd * b)
+            )
+        return updated, density, gated
+
+    def miss(self, state: State) -> State:
+        """After a frame without a detection."""
+        return [(each[0] * missed, *each[1:]) for each, missed in zip(state, self._missed)]
+
+    def estimate(self, state: State) -> Component:
+        """One Gaussian for all motions."""
+        return _merged(state, self._all)
 
 
-def estimate(states: States) -> tuple[np.ndarray, np.ndarray]:
-    """Means and standard deviations `[tracks, 3]` over all motions."""
-    mean, covariance = _mixed(states, states.weight[:, None])
-    return mean[:, 0], np.sqrt(covariance[:, 0].diagonal(axis1=1, axis2=2))
-
-
-def _mixed(states: States, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The means and covariances of mixtures of the motions, in `shares` `[tracks, mixtures, motions]`."""
-    mean = shares @ states.mean
-    offset = states.mean[:, None] - mean[:, :, None]
-    moments = states.covariance[:, None] + offset[..., None] * offset[..., None, :]
-    return mean, np.einsum("tjm,tjmab->tjab", shares, moments)
-
-
-def _innovation(mean: np.ndarray, seen: Measurements) -> np.ndarray:
-    innovation = seen.value[:, None] - mean[..., _MEASURED]
-    innovation[..., 1] = wrapped(innovation[..., 1])
-    return innovation
+def _merged(state: State, shares: list[float]) -> Component:
+    """The Gaussian with the moments of these `shares` of the components."""
+    total = p0 = r0 = d0 = pp0 = pr0 = rr0 = dd0 = 0.0
+    origin = state[0][1]
+    for (w, p, r, d, pp, pr, rr, dd), share in zip(state, shares):
+        w *= share
+        p -= origin
+        total += w
+        p0 += w * p
+        r0 += w * r
+        d0 += w * d
+        pp0 += w * (pp + p * p)
+        pr0 += w * (pr + p * r)
+        rr0 += w * (rr + r * r)
+        dd0 += w * (dd + d * d)
+    p, r, d = p0 / total, r0 / total, d0 / total
+    return total, origin + p, r, d, pp0 / total - p * p, pr0 / total - p * r, rr0 / total - r * r, dd0 / total - d * d

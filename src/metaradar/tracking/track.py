@@ -1,49 +1,168 @@
-"""One track's life: the evidence that it is a target, its SNR, and its rows."""
+"""One track's life: its state, the evidence that it is a target, its SNR, and its rows."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field
 
-import numpy as np
+from metaradar.tracking.bearings import Bearing
+from metaradar.tracking.motion import Component, Detection, MultipleModelFilter, State
 
-# Detections over which the SNR is averaged.
-_SNR_MEMORY = 16
+# Detections over which the SNR is averaged, and frames over which the changes of motion are.
+_SNR_MEMORY, _AGILITY_MEMORY = 16, 64
 # The standard deviation of a Rayleigh target's SNR, which is taken until a track shows its own.
 _RAYLEIGH_DB = 5.57
+# The bounds of a track's separation. Below the lower one it is a part of another's target.
+_LEAST_SEPARATION, _MOST_SEPARATION = -2, 80
 
 
-def snr_penalty(change_db: np.ndarray) -> np.ndarray:
-    """What a detection's score loses for being this far from a track's SNR. Fades have long tails: hence Laplace."""
-    return -(abs(change_db) / _RAYLEIGH_DB - 1).clip(min=0)
-
-
-@dataclass
+@dataclass(slots=True)
 class Track:
     """A track is tentative until it has a `number`.
 
     Attributes:
+        total: The sum of the weights of `state`.
+        agility: How often it has changed its motion.
+        centre, miss_score: Its predicted position in this frame, and what a miss would add to its score.
         score: Log likelihood ratio of a target against false alarms, for Wald's sequential test.
         best_score: The most that it has been.
         best_statistic: The clearest of its faint detections.
+        separation: Frames for which it may still go unresolved from another track.
+        predecessor: The confirmed track that it began beside.
         waiting: Rows that are reported only if the score reaches the level of confirmation.
+        last_seen: The row of its last detection.
     """
 
+    state: State
     snr_db: float
+    bearings: list[Bearing]
+    total: float = 1.0
+    agility: float = 0.0
+    centre: float = 0.0
+    miss_score: float = 0.0
     snr_variance: float = _RAYLEIGH_DB**2
     hits: int = 1
+    faint_hits: int = 0
     score: float = 0.0
     best_score: float = 0.0
     best_statistic: float = 0.0
+    separation: int = 0
     number: int | None = None
-    waiting: list[tuple] = field(default_factory=list)
+    predecessor: "Track | None" = None
+    waiting: list[list] = field(default_factory=list)
+    last_seen: list = field(default_factory=list)
 
-    def hit(self, snr_db: float) -> None:
-        """Take a detection into the mean SNR."""
+    def predict(self, model: MultipleModelFilter, noise: float) -> float:
+        """Move on by a frame. Returns the reach of its gate, for detections whose position has this variance."""
+        self.state, change = model.predict(self.state, self.total, self.agility)
+        # A walker who stands for a moment does not become a steady point. Half, so that it can fade.
+        self.agility += (0.5 * change - self.agility) / _AGILITY_MEMORY
+        self.centre, reach, self.total = model.expect(self.state, noise)
+        self.miss_score = math.log(self.total)
+        for bearing in self.bearings:
+            bearing.predict()
+        return reach
+
+    def rank(self) -> tuple[bool, float]:
+        """Confirmed tracks claim their detections first, and the strongest of them first of all."""
+        return self.number is None, -self.snr_db
+
+    def penalty(self, seen: Detection) -> float:
+        """What a detection's score loses for its SNR and angles. Fades have long tails: hence Laplace."""
+        penalty = 1.0 - abs(seen.snr_db - self.snr_db) / _RAYLEIGH_DB
+        penalty = penalty if penalty < 0.0 else 0.0
+        if self.bearings:
+            penalty += sum(map(Bearing.penalty, self.bearings, seen.angles))
+        return penalty
+
+    def hit(self, seen: Detection) -> None:
+        """Take a detection into the mean SNR and the angles."""
         self.hits += 1
-        share, error = 1 / min(self.hits, _SNR_MEMORY), snr_db - self.snr_db
+        self.faint_hits += seen.summed > 0.0
+        share, error = 1 / (self.hits if self.hits < _SNR_MEMORY else _SNR_MEMORY), seen.snr_db - self.snr_db
         self.snr_db += share * error
-        self.snr_variance += share * ((1 - share) * error**2 - self.snr_variance)
+        self.snr_variance += share * ((1.0 - share) * error * error - self.snr_variance)
+        if self.bearings:
+            for bearing, angle_deg in zip(self.bearings, seen.angles, strict=True):
+                bearing.update(angle_deg)
 
-    @property
-    def snr_sd_db(self) -> float:
-        """The standard error of `snr_db`."""
-        return math.sqrt(self.snr_variance / min(self.hits, 2 * _SNR_MEMORY - 1))
+    def note(self, frame: int, detected: bool, estimate: Component) -> None:
+        """Add this frame's row to those that wait. A detection lays the missed frames on a line from the one before."""
+        _, position, rate, doppler, pp, _, rr, dd = estimate
+        hits = self.hits if self.hits < 2 * _SNR_MEMORY else 2 * _SNR_MEMORY - 1
+        row = [frame, detected, doppler, dd, position, pp, rate, rr, self.snr_db, self.snr_variance / hits]
+        if self.bearings:
+            row += [each.angle_deg for each in self.bearings] + [each.sd_deg for each in self.bearings]
+        if detected:
+            if self.waiting and not self.waiting[-1][1]:
+                gap = frame - self.last_seen[0]
+                for age, missed in enumerate(self.waiting[1 - gap :], 1):
+                    for column in (2, 4, 6):
+                        missed[column] = self.last_seen[column] + (row[column] - self.last_seen[column]) * age / gap
+            self.last_seen = row
+        self.waiting.append(row)
+
+    def count_separation(self, host: "Track | None", resolved: bool) -> None:
+        """Two targets are seen apart, or else together in most frames. The parts of one take turns.
+
+        Args:
+            resolved: It has a detection in this frame that no stronger track claims.
+        """
+        if host is None:
+            if self.number is not None and resolved:
+                self.separation += 2 * (self.separation < _MOST_SEPARATION)
+            elif self.separation > 0 and not resolved:
+                self.separation -= 1
+            return
+        if self.number is None:
+            self.predecessor = self.predecessor or host
+        if not resolved:
+            self.separation -= 1
+            if self.separation < _LEAST_SEPARATION:
+                self.score = -math.inf
+        elif host.last_seen[0] == self.last_seen[0] and self.separation < _MOST_SEPARATION:
+            self.separation += 1
+
+    def has_lost_to(self, other: "Track", frame: int) -> bool:
+        """Whether it has ended, or been unsure since `frame`, and `other` is as faint or as plain as it was."""
+        failed = bool(self.waiting) and (self.score == -math.inf or self.waiting[0][0] <= frame + 1)
+        alike = (2 * self.faint_hits > self.hits) == (2 * other.faint_hits > other.hits)
+        return failed and alike and self.waiting[-1][0] + 1 >= other.waiting[0][0]
+
+    def succeed(self, host: "Track") -> None:
+        """Take over the number of a track that has lost its target, and the frames that it has not reported."""
+        own = [row for row in self.waiting if row[0] >= host.waiting[0][0]]
+        self.waiting = [row for row in host.waiting if row[0] < own[0][0]] + own
+        self.number, self.separation, self.predecessor = host.number, host.separation, None
+        host.score, host.waiting = -math.inf, []
+
+    def release(self, level: float, rows: list[float]) -> None:
+        """If it is confirmed, add its waiting rows to `rows`, each after its number."""
+        if self.number is None:
+            return
+        for row in self.waiting:
+            rows.append(self.number)
+            rows += row
+        # The score is not saved up: however old a track is, a miss must be made good before it goes on.
+        self.waiting, self.score, self.best_score, self.predecessor = [], level, level, None
+
+
+class Hosts:
+    """Confirmed tracks by position, to find one within `reach` of another track."""
+
+    def __init__(self, reach: float) -> None:
+        self._reach, self._centres, self._tracks = reach, list[float](), list[Track]()
+
+    def add(self, track: Track) -> None:
+        index = bisect_left(self._centres, track.centre)
+        self._centres.insert(index, track.centre)
+        self._tracks.insert(index, track)
+
+    def beside(self, track: Track) -> Track | None:
+        """Tracks at different angles are not beside each other."""
+        for index in range(bisect_left(self._centres, track.centre - self._reach), len(self._centres)):
+            if self._centres[index] > track.centre + self._reach:
+                break
+            host = self._tracks[index]
+            if host.score > -math.inf and not any(map(Bearing.differs, host.bearings, track.bearings)):
+                return host
+        return None

@@ -1,65 +1,41 @@
 """The tracker: predict, associate, update, start, and confirm or end."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from metaradar.detection.echoes import wrapped
 from metaradar.errors import InputError
-from metaradar.tracking.association import Strays, assign, within
-from metaradar.tracking.bearings import COLUMNS, Bearings
+from metaradar.tracking.association import Strays, assign
+from metaradar.tracking.bearings import COLUMNS, Bearing
 from metaradar.tracking.motion import (
-    DOPPLER,
     ERRATIC,
     EXTENDED,
-    POSITION,
-    RATE,
+    GATE,
     STEADY_POINT,
     TURNING,
-    Measurements,
+    Detection,
     Motion,
     MultipleModelFilter,
-    States,
-    estimate,
+    State,
 )
-from metaradar.tracking.track import Track, snr_penalty
+from metaradar.tracking.tables import FAINT_CELLS, scans_of, track_table
+from metaradar.tracking.track import Hosts, Track
 
-# Standard deviations within which a detection may belong to a track.
-_GATE = 4.0
 # Two detections fix a rate, and so fit any line. Only a third can show that they are one target.
 _FEWEST_HITS = 3
-# A dwell tells only the cell, and errs alike in successive frames.
-_FAINT_CELLS = 0.5
-# The most that a track's SNR may lie above a faint detection of its own, and the acceleration that a dwell follows.
-_FADE_DB, _GENTLE = 10.0, 0.1
-# The part of a miss that counts while another track's detection may hold the target.
+# The most that a track's SNR may lie above a faint detection of its own.
+_FADE_DB = 10.0
+# The part of a miss that counts while another track's echo may hide the target.
 _HIDDEN_MISS = 0.2
-_EXTENT = ["first_cell", "last_cell"]
+# The log odds against a target's ending in any one frame.
+_LASTING = 4.0
+# Resolution cells within which two tracks may follow parts of one target, and the separation that shows two.
+_BESIDE, _SECOND_TARGET = 2.0, 10
 
-
-class _Scan(NamedTuple):
-    """Detections. `summed` is the statistic of a faint one, and otherwise 0. `extent` is `[count, 2]`, in cells."""
-
-    value: np.ndarray
-    variance: np.ndarray
-    snr_db: np.ndarray
-    angles: np.ndarray
-    summed: np.ndarray
-    extent: np.ndarray
-
-    @property
-    def seen(self) -> Measurements:
-        return Measurements(self.value, self.variance)
-
-    def take(self, rows: np.ndarray | slice) -> "_Scan":
-        return _Scan(*(each[rows] for each in self))
-
-
-def _centres(states: States) -> np.ndarray:
-    return (states.mean[..., POSITION] * states.weight).sum(1)  # type: ignore[no-any-return]
+# A track's detection, its state with it, the density of that, the score, and whether a stronger track claims it too.
+_Hit = tuple[Detection, State, float, float, bool]
 
 
 class Tracker:
@@ -95,13 +71,15 @@ class Tracker:
             raise InputError("at least one motion is needed, and each must have lasts above 1 and detected in (0, 1)")
         self.cells, self.pulses, self.false_track_rate = cells, pulses, false_track_rate
         self.stride, self.longest_coast, self.dwell = stride, longest_coast, dwell
-        self._gentle = np.array([each.acceleration < _GENTLE for each in motions])
-        self.filter = MultipleModelFilter(motions, stride)
-        self.strays = Strays(cells, pfa)
+        self.filter, self.strays = MultipleModelFilter(motions, stride), Strays(pfa)
         self.confirmed = 0
+        miss_cost = -math.log1p(-min(each.detected for each in motions))
+        # The loss of score that ends a tentative track, and a confirmed one.
+        self._most_loss = (longest_coast / 4 - 0.5) * miss_cost, (longest_coast - 0.5) * miss_cost
         self._tracks: list[Track] = []
-        self._states = self.filter.start(Measurements(*np.zeros((2, 0, 2))))
-        self._bearings: Bearings | None = None
+        self._angles: list[str] = []
+        # The frame and the far end of each track's last moving echo.
+        self._movers: dict[int, tuple[int, float]] = {}
         self._frame = 0
 
     def push(self, targets: pd.DataFrame) -> pd.DataFrame:
@@ -113,170 +91,150 @@ class Tracker:
         A row whose column `faint` is true comes from a dwell. Successive ones share their evidence, so they continue a
         track, but confirm one only by a `statistic` as rare as `false_track_rate`, once it has outlasted the dwell.
         """
-        targets = targets.sort_values("frame", kind="stable")
-        frames, snr_db = targets["frame"].to_numpy(), targets["snr_db"].to_numpy(float)
-        if len(frames) and frames[0] < self._frame:
-            raise InputError(f"targets must start after frame {self._frame - 1}, the last pushed; got {frames[0]}")
-        faint = targets["faint"].to_numpy(bool) if "faint" in targets else np.zeros(len(frames), bool)
-        if (names := [name for name in COLUMNS if name in targets]) and not self._frame:
-            self._bearings = Bearings(names)
-        scans = _Scan(
-            *self._measurements(targets[["position", "doppler"]].to_numpy(float), snr_db, faint),
-            snr_db=snr_db,
-            angles=targets[names].to_numpy(float),
-            summed=np.where(faint, targets["statistic"], 0) if faint.any() else np.zeros(len(frames)),
-            extent=targets[_EXTENT if _EXTENT[0] in targets else ["position"] * 2].to_numpy(float),
-        )
-        rows: list[tuple] = []
-        for frame, first, count in zip(*np.unique(frames, return_index=True, return_counts=True), strict=True):
+        if not self._frame:
+            self._angles = [name for name in COLUMNS if name in targets]
+        rows: list[float] = []
+        for frame, scan in scans_of(targets, self._angles, self.pulses, self.stride):
+            if frame < self._frame:
+                raise InputError(f"targets must start after frame {self._frame - 1}, the last pushed; got {frame}")
             while self._tracks and self._frame < frame:
-                rows += self._step(scans.take(slice(0)))
-            self._frame = int(frame)
-            rows += self._step(scans.take(slice(first, first + count)))
-        return self._table(rows)
+                self._step([], rows)
+            self._frame = frame
+            self._step(scan, rows)
+        return track_table(rows, self._angles, self.cells)
 
-    def _step(self, scan: _Scan) -> list[tuple]:
-        """One frame. Returns the rows that it releases."""
-        predicted = self.filter.predict(self._states)
-        states, miss_probability = self.filter.miss(predicted)
-        scores, detected = np.log(miss_probability), np.zeros(len(self._tracks), bool)
-        if self._bearings:
-            self._bearings.predict()
-        hit, detection, score, unclaimed = self._associate(predicted, scores, scan)
-        hits, fresh = scan.take(detection), scan.take(unclaimed)
-        if self._bearings:
-            self._bearings.update(hit, hits.angles)
-            self._bearings.start(fresh.angles)
-        for whole, part in zip(states, self.filter.update(predicted.take(hit), hits.seen), strict=True):
-            whole[hit] = part
-        if 0 < len(hit) < len(scores):
-            scores[self._hidden(predicted, hit, hits)] *= _HIDDEN_MISS
-        scores[hit], detected[hit] = score, True
-        # Only a track that is sure of itself explains a detection. Otherwise strays would make tracks of each other.
-        stray = scan.summed == 0
-        stray[detection[np.array([not self._tracks[index].waiting for index in hit], bool)]] = False
-        self.strays.add(scan.snr_db[stray], faint=int(np.count_nonzero(fresh.summed)))
-        for track, change in zip(self._tracks, scores.tolist(), strict=True):
-            track.score += change
-        for index, level_db, summed in zip(hit.tolist(), hits.snr_db.tolist(), hits.summed.tolist(), strict=True):
-            self._tracks[index].hit(level_db)
-            if summed:
-                self._faint_hit(self._tracks[index], summed, scores[index])
-
-        self._tracks += map(Track, fresh.snr_db.tolist())
-        if unclaimed.any():
-            states = States(*map(np.concatenate, zip(states, self.filter.start(fresh.seen), strict=True)))
-        self._states = states
-        rows = self._confirm(np.append(detected, np.ones(len(fresh.snr_db), bool)))
+    def _step(self, scan: list[Detection], rows: list[float]) -> None:
+        """One frame, whose `scan` is in order of position. Adds the rows that it releases."""
+        self.strays.cell_frames = self.cells * (self._frame + 1)
+        # By Wald's bound, a track that starts on a false alarm reaches a score `s` with probability under e^-s.
+        level = max(0.0, math.log(self.strays.rate() / self.false_track_rate))
+        hits, fresh = self._associate(scan, level)
+        frame, estimate, hosts = self._frame, self.filter.estimate, Hosts(_BESIDE * self.stride)
+        for index, track in enumerate(self._tracks):
+            hit, host = hits.get(index), hosts.beside(track)
+            if hit:
+                self._hit(track, hit, level)
+            else:
+                self._miss(track, hits)
+            track.note(frame, hit is not None, estimate(track.state))
+            track.count_separation(host, hit is not None and not hit[4])
+            if hit and track.score >= level and track.hits >= _FEWEST_HITS:
+                if track.number is None:
+                    self._confirm(track, host)
+                track.release(level, rows)
+            elif track.score > track.best_score:
+                track.best_score = min(level, track.score)
+            if track.number is not None:
+                hosts.add(track)
         self._end()
+        self._start(fresh)
+        self._tracks.sort(key=Track.rank)
         self._frame += 1
-        return rows
 
-    def _hidden(self, states: States, hit: np.ndarray, hits: _Scan) -> np.ndarray:
-        """`[tracks]`: the confirmed ones that lie within the one-frame detection of another confirmed one."""
-        confirmed = np.array([each.number is not None for each in self._tracks], bool)
-        first, last = hits.extent[confirmed[hit] & (hits.summed == 0)].T
-        centres = _centres(states)[:, None]
-        return confirmed & ((centres > first - 1.5 * self.stride) & (centres < last + 1.5 * self.stride)).any(1)  # type: ignore[no-any-return]
+    def _associate(self, scan: list[Detection], level: float) -> tuple[dict[int, _Hit], list[Detection]]:
+        """Predict the tracks. Returns the hits by the track's index, and the detections that start tracks."""
+        positions, noise = [each[0] for each in scan], max([each[2] for each in scan], default=0.0)
+        model, pairs, gains, claimed, sure = self.filter, {}, {}, set(), []
+        for index, track in enumerate(self._tracks):
+            reach = track.predict(model, noise)
+            # The odds that it has not ended: after many misses, a detection is more likely another target's.
+            loss = track.best_score - track.score
+            doubt = loss - _LASTING if loss > _LASTING else 0.0
+            sure.append(track.number is not None and not doubt)
+            first = bisect_left(positions, track.centre - reach)
+            for row in range(first, bisect_right(positions, track.centre + reach)):
+                seen = scan[row]
+                updated, density, gated = model.update(track.state, seen)
+                if not gated:
+                    continue
+                # An echo where a confirmed track is likely to be is a part of its target, and no sign of a weaker one.
+                shared = row in claimed
+                if gated > 0.5 and sure[index]:
+                    claimed.add(row)
+                if (shared and track.number is None) or (seen.summed and not self._may_be_faint(track, seen)):
+                    continue
+                score = math.log(density / self.strays.density(seen.snr_db, seen.doppler)) + track.penalty(seen)
+                if (gain := score - track.miss_score - doubt) > 0.0:
+                    pairs[index, row] = seen, updated, density, score, shared
+                    # A sure track chooses first, or one begun on a limb would take the body over when it turns.
+                    gains[index, row] = gain + level * sure[index]
+        hits, explained = {}, set()
+        for index, row in assign(gains):
+            hits[index] = pairs[index, row]
+            claimed.add(row)
+            # Only a track that is sure of itself explains a detection, or strays would make tracks of each other.
+            if sure[index]:
+                explained.add(row)
+        if len(explained) == len(scan):
+            return hits, []
+        for row, seen in enumerate(scan):
+            if row not in explained and not seen.summed:
+                self.strays.add(seen.snr_db, seen.doppler)
+        return hits, [seen for row, seen in enumerate(scan) if row not in claimed]
 
-    def _faint_hit(self, track: Track, statistic: float, change: float) -> None:
-        """Successive faint detections share their evidence, so they do not add up to a new track."""
-        if track.number is not None:
+    def _may_be_faint(self, track: Track, seen: Detection) -> bool:
+        """Beside a far stronger target, a dwell shows that target's trail."""
+        near = abs(seen.position - track.centre) < GATE * FAINT_CELLS * self.stride
+        moving = abs(track.state[0][3]) * self.pulses > 1.0
+        return near and seen.snr_db > track.snr_db - _FADE_DB and not (moving and self._shadowed(seen))
+
+    def _hit(self, track: Track, hit: _Hit, level: float) -> None:
+        seen, track.state, track.total, score, _ = hit
+        track.hit(seen)
+        if track.number is not None or not seen.summed:
+            track.score += score
+            if track.number is not None and not seen.summed and abs(seen.doppler) * self.pulses > 1.0:
+                self._movers[track.number] = self._frame, seen.last_cell
             return
-        track.score, track.best_statistic = track.score - change, max(track.best_statistic, statistic)
-        certain = track.best_statistic * self.strays.trust(self._frame) > -math.log10(self.false_track_rate)
+        # Successive faint detections share their evidence, so they do not add up to a new track.
+        track.best_statistic = max(track.best_statistic, seen.summed)
+        certain = track.best_statistic * self.strays.trust() > -math.log10(self.false_track_rate)
         # One burst of echoes shows in a whole dwell's worth of frames.
         if certain and track.hits > self.dwell:
-            track.score = max(track.score, self._confirmation)
+            track.score = max(track.score, level)
 
-    def _associate(
-        self, states: States, miss_score: np.ndarray, scan: _Scan
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The tracks that are hit, their detections and scores, and a mask of the detections that start tracks."""
-        widest = self.filter.spread(states, scan.variance.max(0, initial=0, keepdims=True))[..., 0].max(1)
-        centres = _centres(states)
-        track, detection = within(centres, _GATE * np.sqrt(widest), scan.value[:, 0])
-        pairs = scan.take(detection)
-        distance, density = self.filter.compare(states.take(track), pairs.seen)
-        # Strays are spread over one cycle of Doppler, so their rate is also their density.
-        score = np.log(density.sum(1).clip(min=1e-300) / self.strays.rate(self._frame, pairs.snr_db))
-        change_db = pairs.snr_db - np.array([each.snr_db for each in self._tracks])[track]
-        score += snr_penalty(change_db)
-        if self._bearings:
-            score += self._bearings.penalty(track, pairs.angles)
-        gated, faint = distance < _GATE**2, pairs.summed > 0
-        # An echo where a confirmed track is likely to be is a part of its target, and is no evidence of a new one.
-        is_confirmed = np.array([each.number is not None for each in self._tracks], bool)[track]
-        unclaimed = np.ones(len(scan.value), bool)
-        unclaimed[detection[is_confirmed & ((states.weight[track] * gated).sum(1) > 0.5)]] = False
-        # A dwell follows only the gentle motions, and beside a far stronger target it shows that target's trail.
-        near = abs(pairs.value[:, 0] - centres[track]) < _GATE * _FAINT_CELLS * self.stride
-        fits = np.where(faint, gated[:, self._gentle].any(1) & near & (change_db > -_FADE_DB), gated.any(1))
-        gain = (score - miss_score[track]) * (fits & (is_confirmed | unclaimed[detection]))
-        # A confirmed track chooses first: otherwise one begun on a limb would take the body over when it turns.
-        chosen = assign(track, detection, gain + self._confirmation * (is_confirmed & (gain > 0)))
-        unclaimed[detection[chosen]] = False
-        return track[chosen], detection[chosen], score[chosen], unclaimed
+    def _miss(self, track: Track, hits: dict[int, _Hit]) -> None:
+        """A confirmed track may hide in another's echo, but for no more than twice as long as it was seen."""
+        margin = 1.5 * self.stride
+        hidden = (track.number is not None and track.separation > 0) and any(
+            seen.first_cell - margin < track.centre < seen.last_cell + margin
+            for index, (seen, *_) in hits.items()
+            if self._tracks[index].number is not None and not seen.summed
+        )
+        track.state = self.filter.miss(track.state)
+        track.score += track.miss_score * (_HIDDEN_MISS if hidden else 1)
 
-    def _confirm(self, detected: np.ndarray) -> list[tuple]:
-        """Give every track its row for this frame, and return the rows of those whose score is high enough."""
-        rows, level = [], self._confirmation
-        estimates = np.hstack(
-            [*estimate(self._states), *([self._bearings.estimates()] if self._bearings else [])]
-        ).tolist()
-        for track, values, is_hit in zip(self._tracks, estimates, detected.tolist(), strict=True):
-            track.waiting.append((self._frame, is_hit, track.snr_db, track.snr_sd_db, *values))
-            if is_hit and track.score >= level and track.hits >= _FEWEST_HITS:
-                if track.number is None:
-                    track.number, self.confirmed = self.confirmed, self.confirmed + 1
-                rows += [(track.number, *row) for row in track.waiting]
-                # The score is not saved up: however old a track is, a miss must be made good before it goes on.
-                track.waiting, track.score, track.best_score = [], level, level
-            track.best_score = min(level, max(track.best_score, track.score))
-        return rows
+    def _confirm(self, track: Track, host: Track | None) -> None:
+        """Beside a `host`, it must have shown itself to be a second target, or else carry on where that one failed."""
+        second, before = track.separation >= _SECOND_TARGET, track.predecessor
+        if not second and before is not None and before.has_lost_to(track, self._frame - _FEWEST_HITS):
+            track.succeed(before)
+        elif second or host is None:
+            track.number, self.confirmed = self.confirmed, self.confirmed + 1
 
     def _end(self) -> None:
         """End the tracks that have lost as much as a long run of misses costs."""
-        tentative = np.array([each.number is None for each in self._tracks], bool)
-        misses = np.array([each.score - each.best_score for each in self._tracks]) / math.log1p(
-            -self.filter.detected.min()
-        )
-        alive = misses + 0.5 < np.where(tentative, self.longest_coast / 4, self.longest_coast)
-        self._tracks = [each for each, lives in zip(self._tracks, alive.tolist(), strict=True) if lives]
-        self._states = self._states.take(alive)
-        if self._bearings:
-            self._bearings.keep(alive)
+        alive = []
+        for track in self._tracks:
+            if track.best_score - track.score < self._most_loss[track.number is not None]:
+                alive.append(track)
+            else:
+                track.score = -math.inf
+                self.strays.faint += track.faint_hits * (track.number is None)
+        self._tracks = alive
 
-    @property
-    def _confirmation(self) -> float:
-        """By Wald's bound, a track that starts on a false alarm reaches a score `s` with probability under e^-s."""
-        return max(0.0, math.log(self.strays.rate(self._frame) / self.false_track_rate))
+    def _start(self, fresh: list[Detection]) -> None:
+        for seen in fresh:
+            if self._shadowed(seen):
+                self.strays.faint += 1
+                continue
+            bearings = list(map(Bearing, seen.angles))
+            self._tracks.append(Track(self.filter.start(seen), seen.snr_db, bearings, faint_hits=int(seen.summed > 0)))
+            self._tracks[-1].note(self._frame, True, self.filter.estimate(self._tracks[-1].state))
 
-    def _measurements(self, values: np.ndarray, snr_db: np.ndarray, faint: np.ndarray) -> Measurements:
-        """With variances near the Cramer-Rao bounds, and that of rounding Doppler to half a bin."""
-        noise = 10 ** (-snr_db.clip(min=0) / 10)
-        doppler_bins = 6 * noise / (2 * np.pi) ** 2 + 0.5**2 / 12
-        cells = np.where(faint, _FAINT_CELLS**2, noise / 2)
-        return Measurements(values, np.stack([self.stride**2 * cells, doppler_bins / self.pulses**2], 1))
-
-    def _table(self, rows: list[tuple]) -> pd.DataFrame:
-        added = self._bearings.columns if self._bearings else []
-        values = np.array(rows, float).reshape(-1, 11 + len(added)).T
-        (number, frame, detected, snr_db, snr_sd_db), mean, sd, angles = np.split(values, [5, 8, 11])
-        return pd.DataFrame(
-            {
-                "track": number.astype(np.int64),
-                "frame": frame.astype(np.int64),
-                "cell": mean[POSITION].round().clip(0, self.cells - 1).astype(np.int64),
-                "doppler": wrapped(mean[DOPPLER]),
-                "doppler_sd": sd[DOPPLER],
-                "position": mean[POSITION],
-                "position_sd": sd[POSITION],
-                "cells_per_frame": mean[RATE],
-                "cells_per_frame_sd": sd[RATE],
-                "snr_db": snr_db,
-                "snr_sd_db": snr_sd_db,
-                "detected": detected.astype(bool),
-                **dict(zip(added, angles, strict=True)),
-            }
-        )
+    def _shadowed(self, seen: Detection) -> bool:
+        """Whether it is a still echo that changes because a mover has passed in front of it within the dwell."""
+        if not seen.summed or seen.doppler:
+            return False
+        self._movers = {key: each for key, each in self._movers.items() if each[0] >= self._frame - self.dwell}
+        return any(last_cell < seen.position - 2 * self.stride for _, last_cell in self._movers.values())
