@@ -10,7 +10,7 @@ from metaradar import InputError, load_detector
 from metaradar.detection.catalogue import CLASSICAL
 from metaradar.detection.classical.sources import reference_cells
 from metaradar.detection.ifcmd.hard_zone import hard_channels
-from metaradar.dsp.covariance import sliding_inverse, tyler_covariance
+from metaradar.dsp.covariance import tyler_covariance
 from metaradar.dsp.doppler import steering
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms
@@ -86,14 +86,43 @@ def test_reference_cells_are_the_nearest_outside_the_guard(cells):
         assert row == sorted(nearest[:32])
 
 
+def plain_ratios(covariance, frames, count):
+    """The largest `eta / (1 - eta)` over 32 Dopplers: Kelly's, or with a `count` of 0 the ANMF's."""
+    inverse, frames = np.linalg.inv(covariance), frames.cdouble().numpy()[..., None]
+    targets = np.exp(2j * np.pi * np.outer(np.arange(8), np.arange(32) / 32))
+    output = abs(targets.conj().T @ inverse @ frames)[..., 0] ** 2 / (targets.conj() * (inverse @ targets)).sum(-2).real
+    return (output / (count + (frames.conj().mT @ inverse @ frames)[..., 0].real - output)).max(-1)
+
+
+@pytest.mark.parametrize("echo_db", [0, 100])
 @pytest.mark.parametrize(("cells", "count", "guard"), [(37, 32, 2), (61, 16, 0), (90, 12, 9), (15, 11, 1)])
-def test_sliding_inverses_are_each_windows_own(cells, count, guard):
-    iq, index = scene("III", 2, cells), reference_cells(cells, count, guard, torch.device("cpu"))
-    iq[:, cells // 2] *= 30
-    for rows in (index, index[3:4], index[2:]):
-        samples = iq[:, rows].cdouble().numpy()
-        product = sliding_inverse(iq, rows).numpy() @ (samples.swapaxes(2, 3) @ samples.conj() / count)
-        assert np.abs(np.linalg.eigvals(product) - 1).max() < 1e-3
+def test_sliding_windows_give_each_windows_own_glrt(cells, count, guard, echo_db):
+    iq = scene("III", 2, cells)
+    iq[:, 7:10] += 10 ** (echo_db / 20) * steering(torch.tensor(0.3), 8)
+    in_time = torch.arange(cells - 1).unfold(0, count, 1)
+    for index in (reference_cells(cells, count, guard, iq.device), in_time, in_time[-1:]):
+        samples = iq[:, index].cdouble().numpy()
+        expected = plain_ratios(samples.mT @ samples.conj() / count, iq[:, -len(index) :], count)
+        for gain in (1e-12, 1, 1e12):
+            found = load_detector("glrt").indexed_peaks(gain * iq, index)[0]
+            np.testing.assert_allclose(found, expected, rtol=0.02 if echo_db or gain != 1 else 1e-3)
+
+
+@pytest.mark.parametrize(("cells", "count", "guard"), [(37, 32, 2), (61, 16, 0), (90, 12, 9)])
+def test_sliding_windows_give_each_windows_own_anmf(cells, count, guard):
+    iq, index = scene(named_clutter("III", texture=Texture(0.5)), 2, cells), reference_cells(cells, count, guard, "cpu")
+    iq[:, 7] += 1e5 * steering(torch.tensor(0.3), 8)
+    expected = plain_ratios(tyler_covariance(iq[:, index], 1e-7).numpy(), iq, 0)
+    error = abs(np.log(load_detector("anmf").indexed_peaks(iq, index)[0].numpy() / expected))
+    assert np.median(error) < 0.02 and error.max() < 0.15
+
+
+@pytest.mark.parametrize("name", ["glrt", "anmf"])
+def test_an_echo_of_any_strength_is_found_among_its_neighbours_references(name):
+    for echo_db in range(40, 201, 20):
+        iq = scene("III", 1, 60)
+        iq[0, 29:32] += 10 ** (echo_db / 20) * steering(torch.tensor(0.375), 8)
+        assert load_detector(name, 1e-4).detect(iq).detected[0].nonzero().flatten().tolist() == [29, 30, 31]
 
 
 @pytest.mark.parametrize("seed", range(4))

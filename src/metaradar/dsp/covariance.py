@@ -1,26 +1,15 @@
-"""Covariance estimates from reference samples, in double precision."""
-
-import math
+"""Covariance estimates from reference samples."""
 
 import torch
 from torch import Tensor
 
 from metaradar.dsp.spectra import inverse_factor
 
-# Adjacent windows that share one factorisation.
-GROUP = 4
-MOST_ITERATIONS = 200
-
-
-def inverse(covariance: Tensor) -> Tensor:
-    """NaN for a matrix that is not positive definite."""
-    factor, failed = torch.linalg.cholesky_ex(covariance)
-    factor.diagonal(dim1=-2, dim2=-1).masked_fill_(failed[..., None] != 0, torch.nan)
-    return torch.cholesky_inverse(factor)
+TOLERANCE, MOST_ITERATIONS = 3e-2, 200
 
 
 def scatter(samples: Tensor) -> Tensor:
-    """The sum of outer products of `[..., count, pulses]`, loaded just enough to be invertible."""
+    """The sum of outer products of `[..., count, pulses]` in double precision, loaded just enough to be invertible."""
     samples = samples.to(torch.complex128)
     total = (samples.mH @ samples).mT
     diagonal = total.diagonal(dim1=-2, dim2=-1)
@@ -32,62 +21,76 @@ def sample_covariance(samples: Tensor) -> Tensor:
     return scatter(samples) * (1 / samples.shape[-2])
 
 
-def sliding_inverse(samples: Tensor, index: Tensor) -> Tensor:
-    """`inverse(sample_covariance(samples[:, index]))`, where adjacent rows of `index` differ in two samples at most.
-
-    A group of windows inverts the sum over its common samples once. Woodbury's identity adds each window's others.
-    """
-    windows, count = index.shape
-    group = min(GROUP, windows, max(0, count - samples.shape[-1]) // 4 + 1)
-    padded = torch.arange(math.ceil(windows / group) * group, device=index.device).clamp(max=windows - 1)
-    index, shared = index[padded].view(-1, group, count), count - 2 * (group - 1)
-    local = (index - index.amin((1, 2), keepdim=True)).flatten(1)
-    uses = local.new_zeros(len(local), int(local.max()) + 1).scatter_add_(1, local, torch.ones_like(local))
-    index = index.gather(2, (uses.gather(1, local) < group).view_as(index).byte().argsort(stable=True))
-
-    common = inverse(scatter(samples[:, index[:, 0, :shared]])).mul_(count)
-    own = samples[:, index[..., shared:]].to(common.dtype).conj_physical_().mul_(count**-0.5)
-    weighted = (own.flatten(2, 3) @ common).view_as(own)
-    gram = weighted @ own.mH + torch.eye(count - shared, device=own.device)
-    update = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(gram).L, weighted, upper=False)
-    return (update.mH.neg() @ update).add_(common[:, :, None]).flatten(1, 2)[:, :windows]
-
-
-def tyler_covariance(samples: Tensor, tolerance: float = 3e-2) -> Tensor:
+def tyler_covariance(samples: Tensor, tolerance: float = TOLERANCE) -> Tensor:
     """Tyler's fixed-point estimate from `[..., count, pulses]`, scaled to a trace of `pulses`.
 
     It weighs the samples so that each has the same leverage, `pulses / count`. It does not exist, and is NaN,
     where the samples do not span all `pulses` dimensions.
 
     Args:
-        tolerance: A matrix is final once no sample's leverage is further from that than this part.
+        tolerance: A matrix takes its last step once no sample's leverage is further from that than this part.
     """
+    colouring = torch.linalg.inv_ex(tyler_whitening(samples, tolerance).to(torch.complex128)).inverse
+    covariance = colouring @ colouring.mH
+    return covariance / covariance.diagonal(dim1=-2, dim2=-1).real.mean(-1)[..., None, None]  # type: ignore[no-any-return]
+
+
+def tyler_whitening(samples: Tensor, tolerance: float = TOLERANCE, iterations: int = MOST_ITERATIONS) -> Tensor:
+    """Matrices `W` for which `W^H W` is the inverse of `tyler_covariance`, less a scale."""
     *batch, count, pulses = samples.shape
-    samples, even = samples.reshape(-1, count, pulses).to(torch.complex128, copy=True).contiguous(), pulses / count
-    _scale_rows(samples, row_products(samples, samples).rsqrt().nan_to_num(posinf=0))
-    # Whitened samples are well conditioned enough for single precision, if each step whitens them again.
     precision = torch.complex64 if tolerance > 1e-4 else torch.complex128
-    white = samples.to(precision) @ inverse_factor(scatter(samples)).mT.to(precision)
-    weights, active = white.real.new_ones(len(white), count), torch.arange(len(white), device=white.device)
-    weights[row_products(white, white).sum(1) < pulses - 0.5] = torch.nan
-    for _ in range(MOST_ITERATIONS):
-        leverage = row_products(white, white)
+    samples = unit_rows(samples.reshape(-1, count, pulses).to(torch.promote_types(samples.dtype, precision)))
+    whitening = inverse_factor(scatter(samples)).to(precision)
+    white = samples.to(precision) @ whitening.mT
+    leverage = row_products(white, white)
+    whitening[~(leverage.sum(1) > pulses - 0.5)] = torch.nan
+    return balanced(white, whitening, leverage, tolerance, iterations).view(*batch, pulses, pulses)
+
+
+def balanced(
+    white: Tensor, whitening: Tensor, leverage: Tensor, tolerance: float = TOLERANCE, iterations: int = MOST_ITERATIONS
+) -> Tensor:
+    """Tyler's iteration. Single precision is enough for it, because each step whitens the samples again.
+
+    Args:
+        white: `[batch, count, pulses]`, samples of any weights behind `whitening`. They are overwritten.
+        whitening: `[batch, pulses, pulses]`, the start. Where it is NaN, so is the result.
+        leverage: `[batch, count]`, of those samples; a guess will do.
+    """
+    _, count, pulses = white.shape
+    even, identity = pulses / count, torch.eye(pulses, dtype=white.dtype, device=white.device)
+    loading = pulses * torch.finfo(white.dtype).eps * identity
+    result, active = white.new_empty(whitening.shape), torch.arange(len(white), device=white.device)
+    moving = whitening[:, 0, 0].isfinite()
+    for iteration in range(iterations):
         live = leverage > 0
         # Alone, a sample's power would scale its leverage's odds exactly; a shorter stride allows for the others.
-        error = (leverage.logit(1e-3) - math.log(even / (1 - even))) * live
-        error = ((error - error.sum(1, keepdim=True) / live.sum(1, keepdim=True)) * live).nan_to_num(0)
-        step = (-0.45 * error).exp()
-        weights[active] *= step
-        moving = error.abs().amax(1) > tolerance / (1 - even)
+        error = leverage.logit(1e-3) * live
+        error = ((error - error.sum(1, keepdim=True) / live.sum(1, keepdim=True)) * live).nan_to_num_(0)
+        _scale_rows(white, (-0.45 * error).exp_())
+        gram = white.mH @ white
+        if iteration:
+            # The loading holds back a direction that is far too weak, and the leverages then fall short.
+            moving = (error.abs().amax(1) > tolerance / (1 - even)) | (leverage.sum(1) < pulses - 0.01)
         if not moving.all():
-            active, white, step = active[moving], white[moving], step[moving]
-        if not len(active):
-            break
-        _scale_rows(white, step)
-        white = white @ inverse_factor(white.mH @ white).mH
-    covariance = scatter(_scale_rows(samples, weights))
-    trace = covariance.diagonal(dim1=1, dim2=2).real.sum(1)
-    return covariance.mul_(pulses / trace[:, None, None]).reshape(*batch, pulses, pulses)
+            # So small a step needs no factorisation: this is the inverse square root to first order.
+            result[active] = whitening.baddbmm(gram.mT, whitening, beta=1.5, alpha=-0.5)
+            at = moving.nonzero()[:, 0]
+            if not len(at):
+                return result
+            active, white, whitening, gram = (each.index_select(0, at) for each in (active, white, whitening, gram))
+        step = inverse_factor(gram.add_(loading).mT)
+        white, whitening = white @ step.mT, step @ whitening
+        leverage = row_products(white, white)
+    result[active] = whitening
+    return result
+
+
+def unit_rows(samples: Tensor) -> Tensor:
+    """Each row scaled to a length of 1, unless it is silent."""
+    samples = samples.resolve_conj().clone(memory_format=torch.contiguous_format)
+    length = torch.linalg.vector_norm(torch.view_as_real(samples).flatten(-2), dim=-1, dtype=torch.float64)
+    return _scale_rows(samples, length.reciprocal_().nan_to_num_(posinf=0).to(samples.real.dtype))
 
 
 def _scale_rows(samples: Tensor, factors: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Matched filters behind an estimated covariance: Kelly's GLRT, the ANMF, and an autoregressive whitener."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -8,21 +9,18 @@ import torch
 from scipy import special
 from torch import Tensor
 
+from metaradar.batches import batch_size
+from metaradar.detection.classical.ratios import IndexedRatios
 from metaradar.detection.classical.reference import ReferenceDetector
 from metaradar.dsp.autoregression import whitening_matrix
-from metaradar.dsp.covariance import (
-    inverse,
-    row_products,
-    sample_covariance,
-    sliding_inverse,
-    tyler_covariance,
-)
+from metaradar.dsp.covariance import row_products, sample_covariance, tyler_whitening
 from metaradar.dsp.doppler import power, steering
-from metaradar.dsp.spectra import doppler_response, smoothed
+from metaradar.dsp.sliding import Windows, kelly_filters, sliding_tyler_whitening
+from metaradar.dsp.spectra import inverse_factor, smoothed
 from metaradar.errors import InputError
 
 MAX_PULSES = 512
-# The inverse covariance, each Doppler's mean output power, and the number of references.
+# A whitening matrix, each Doppler's mean output power behind it, and the number of references.
 Fitted = tuple[Tensor, Tensor, int]
 
 
@@ -30,8 +28,8 @@ class MatchedFilter(ReferenceDetector):
     """Whitens, then compares each Doppler's output with the energy that is left."""
 
     @abstractmethod
-    def inverse_covariance(self, reference: Tensor) -> Tensor:
-        """`[..., pulses, pulses]`, in double precision."""
+    def whitening(self, reference: Tensor) -> Tensor:
+        """`[..., pulses, pulses]`, a `W` whose `W^H W` is the inverse covariance."""
 
     @abstractmethod
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
@@ -46,30 +44,41 @@ class MatchedFilter(ReferenceDetector):
         return (pulses - 1) / count
 
     def fit(self, reference: Tensor) -> Fitted:
-        return self._with_gain(self.inverse_covariance(reference), reference.shape[-2])
+        return self._fitted(self.whitening(reference), reference.shape[-2])
 
     def ratios(self, fitted: Fitted, frames: Tensor) -> Tensor:
-        inverse, gain, count = fitted
-        frames, pulses = frames.to(inverse.dtype), frames.shape[-1]
-        weighted = frames @ inverse.mT
-        energy = row_products(frames, weighted)[..., None]
-        # With the clutter gone and the receiver gain divided out, single precision is enough.
-        level = gain.amax(-1, keepdim=True)
-        weighted, gain, energy = (weighted * level.rsqrt()).to(torch.complex64), (gain / level).float(), energy.float()
-        if self.doppler is None:
-            output = power(torch.fft.fft(weighted, gain.shape[-1]), overwrite=True).div_(gain)
-        else:
-            output = power(weighted @ steering(-self.dopplers(pulses), pulses).T.to(weighted.dtype))
+        whitening, gain, count = fitted
+        white = frames.to(whitening.dtype) @ whitening.mT
+        energy = row_products(white, white)[..., None]
+        weighted = (white.conj_physical_().mul_(_level(whitening)) @ whitening).conj_physical_()
+        output = power(self._outputs(weighted), overwrite=True).div_(gain)
         return self.ratio(output, (energy - output).clamp_(min=1e-6 * energy), count)
 
-    def _with_gain(self, inverse: Tensor, count: int) -> Fitted:
-        pulses = inverse.shape[-1]
+    def _fitted(self, whitening: Tensor, count: int, filters: Tensor | None = None) -> Fitted:
+        """A Doppler's mean output power is the sum of its outputs for `filters`; by default, if the model is right."""
+        # A factor has half the decibels of its covariance, and so fits single precision.
+        filters = (whitening.conj() if filters is None else filters) * _level(whitening)
+        gain = self._summed_outputs(filters.to(torch.complex64))
+        return whitening.to(torch.complex64), gain[..., None, :], count
+
+    def _outputs(self, rows: Tensor) -> Tensor:
+        """`s^H row`, `[..., dopplers]`."""
+        pulses = rows.shape[-1]
         if self.doppler is None:
-            gain = doppler_response(inverse, self.oversampling * pulses)
-        else:
-            target = steering(self.dopplers(pulses), pulses)
-            gain = (target.conj() @ inverse @ target.T)[..., 0]
-        return inverse, gain.real[..., None, :], count
+            return torch.fft.fft(rows, self.oversampling * pulses)  # type: ignore[no-any-return]
+        return rows @ steering(-self.dopplers(pulses), pulses).T.to(rows.dtype)
+
+    def _summed_outputs(self, rows: Tensor) -> Tensor:
+        """The sum `[..., dopplers]` of the output powers of `[..., rows, pulses]`."""
+        flat = rows.reshape(-1, *rows.shape[-2:])
+        pieces = flat.split(batch_size(rows.device, 2**14 // rows.shape[-2:].numel()))
+        squares = torch.cat([torch.view_as_real(self._outputs(each)).square_().sum(1) for each in pieces])
+        return (squares[..., 0] + squares[..., 1]).view(*rows.shape[:-2], squares.shape[1])
+
+
+def _level(whitening: Tensor) -> Tensor:
+    """`[..., 1, 1]`, about the references' amplitude. It keeps the receiver's gain out of the filters' powers."""
+    return whitening[..., :1, :1].abs().reciprocal()
 
 
 class Glrt(MatchedFilter):
@@ -83,11 +92,25 @@ class Glrt(MatchedFilter):
     115-127, 1986.
     """
 
-    def inverse_covariance(self, reference: Tensor) -> Tensor:
-        return inverse(sample_covariance(reference))
+    def whitening(self, reference: Tensor) -> Tensor:
+        return inverse_factor(sample_covariance(reference))
 
-    def fit_indexed(self, samples: Tensor, index: Tensor) -> Fitted:
-        return self._with_gain(sliding_inverse(samples, index), index.shape[1])
+    def piece_rows(self, count: int, pulses: int) -> tuple[int, int]:
+        # A larger group spreads its span's cost further, and leaves each window more rows to take out.
+        return 2**19 // (count * pulses), round(math.sqrt(2 * pulses))
+
+    def indexed_ratios(self, index: Tensor, rows: int, pulses: int) -> IndexedRatios:
+        if len(index) == 1:
+            return super().indexed_ratios(index, rows, pulses)
+        windows = Windows.of(index, rows, self.piece_rows(index.shape[1], pulses)[1])
+
+        def ratios(samples: Tensor, some: slice) -> Tensor:
+            common, own = kelly_filters(samples, windows.part(some))
+            # Without the tested frame's filter, the sum is `s^H S^-1 s (1 - eta)`.
+            rest = self._summed_outputs(own[..., :-1, :]).add_(self._summed_outputs(common)[:, :, None])
+            return self._summed_outputs(own[..., -1:, :]).div_(rest).flatten(1, 2)[:, : some.stop - some.start]
+
+        return ratios
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / (count + rest)
@@ -106,8 +129,23 @@ class Anmf(MatchedFilter):
     1987.
     """
 
-    def inverse_covariance(self, reference: Tensor) -> Tensor:
-        return inverse(tyler_covariance(reference))
+    def whitening(self, reference: Tensor) -> Tensor:
+        return tyler_whitening(reference)
+
+    def piece_rows(self, count: int, pulses: int) -> tuple[int, int]:
+        return 3 * 2**16 // (count * pulses), round(math.sqrt(4 * pulses))
+
+    def indexed_ratios(self, index: Tensor, rows: int, pulses: int) -> IndexedRatios:
+        if len(index) < rows:
+            # These rows are frames. A start from later ones would let them, and the sizes of blocks, sway the result.
+            return super().indexed_ratios(index, rows, pulses)
+        windows = Windows.of(index, rows, self.piece_rows(index.shape[1], pulses)[1])
+
+        def ratios(samples: Tensor, some: slice) -> Tensor:
+            whitening = sliding_tyler_whitening(samples, windows.part(some)).flatten(1, 2)[:, : some.stop - some.start]
+            return self.ratios(self._fitted(whitening, index.shape[1]), samples[:, some, None])[:, :, 0]
+
+        return ratios
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / rest
@@ -159,16 +197,16 @@ class AutoregressiveFilter(MatchedFilter):
         if self.normalise:
             return super().fit(reference)
         covariance = sample_covariance(reference)
-        inverse = self._inverse(covariance)
-        return inverse, *self._with_gain(inverse @ covariance @ inverse, reference.shape[-2])[1:]
+        whitening = self._modelled(covariance)
+        filters = whitening.mH @ (whitening @ torch.linalg.cholesky_ex(covariance).L)
+        return self._fitted(whitening, reference.shape[-2], filters.mT)
 
-    def inverse_covariance(self, reference: Tensor) -> Tensor:
-        return self._inverse(sample_covariance(reference))
+    def whitening(self, reference: Tensor) -> Tensor:
+        return self._modelled(sample_covariance(reference))
 
-    def _inverse(self, covariance: Tensor) -> Tensor:
+    def _modelled(self, covariance: Tensor) -> Tensor:
         pulses = covariance.shape[-1]
-        whitening = whitening_matrix(smoothed(covariance, min(self.order, pulses // 2) + 1), pulses)
-        return whitening.mH @ whitening
+        return whitening_matrix(smoothed(covariance, min(self.order, pulses // 2) + 1), pulses)
 
     def ratio(self, output: Tensor, rest: Tensor, count: int) -> Tensor:
         return output / rest if self.normalise else output

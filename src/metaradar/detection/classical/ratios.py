@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -16,6 +17,9 @@ from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import doppler_grid
 from metaradar.dsp.peaks import Peaks, largest
 from metaradar.errors import InputError
+
+# From samples `[batch, rows, pulses]` and some of the tests to their ratios `[batch, tests, dopplers]`.
+IndexedRatios = Callable[[Tensor, slice], Tensor]
 
 
 class RatioTest(Detector):
@@ -76,22 +80,29 @@ class RatioTest(Detector):
             return doppler_grid(self.oversampling * pulses, self.device)
         return torch.tensor([self.doppler], dtype=torch.float64, device=self.device)
 
-    def fit_indexed(self, samples: Tensor, index: Tensor) -> Any:
-        """`fit` for each row of `index`, which lists rows of `samples` `[batch, rows, pulses]`."""
-        return self.fit(samples[:, index])
+    def indexed_ratios(self, index: Tensor, rows: int, pulses: int) -> IndexedRatios:
+        """Get ready to test the last of so many `rows` against those that `index` lists for each."""
+
+        def ratios(samples: Tensor, some: slice) -> Tensor:
+            return self.ratios(self.fit(samples[:, index[some]]), samples[:, -len(index) :][:, some, None])[:, :, 0]
+
+        return ratios
+
+    def piece_rows(self, count: int, pulses: int) -> tuple[int, int]:
+        """The tests that `indexed_ratios` takes at once on a CPU, and how many adjacent ones must stay together."""
+        return 2**18 // (count * pulses), 1
 
     def indexed_peaks(self, samples: Tensor, index: Tensor) -> Peaks:
         """Test the last `len(index)` rows of `[batch, rows, pulses]` against the rows that `index` lists for each."""
-        tested, (rows, count) = samples[:, -len(index) :, None], index.shape
-        step = piece_size(self.device, 2**18 // (count * samples.shape[2]), len(samples) * rows)
-        row_step = math.ceil(rows / math.ceil(rows / step))
-        batch_step = step // row_step
+        (rows, count), ratios = index.shape, self.indexed_ratios(index, *samples.shape[1:])
+        on_cpu, together = self.piece_rows(count, samples.shape[2])
+        step = max(together, piece_size(self.device, on_cpu, len(samples) * rows))
+        row_step = together * math.ceil(rows / math.ceil(rows / step) / together)
+        batch_step = max(1, step // row_step)
 
         def piece(first: tuple[int, int]) -> Peaks:
-            batch, some = slice(first[0], first[0] + batch_step), slice(first[1], first[1] + row_step)
-            return largest(
-                self.ratios(self.fit_indexed(samples[batch], index[some]), tested[batch, some]).flatten(0, 2)
-            )
+            batch, some = slice(first[0], first[0] + batch_step), slice(first[1], min(rows, first[1] + row_step))
+            return largest(ratios(samples[batch], some).flatten(0, 1))
 
         firsts = product(range(0, len(samples), batch_step), range(0, rows, row_step))
         ratio, doppler = (torch.cat(each) for each in zip(*each_piece(piece, firsts, self.device), strict=True))
