@@ -29,11 +29,12 @@ class Encoder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """`[..., 3, 2, channels]` to `[..., width]`."""
-        left, middle, right = self.point(features).relu().flatten(-2).unbind(-2)
+        left, middle, right = (self.point(cell.contiguous()).flatten(-2).relu() for cell in features.unbind(-3))
         first, second = self.square.weight.chunk(2, 1)
+        # Winograd's minimal filtering: the two positions of the square take three products, not four.
+        shared = linear(middle, first + second, self.square.bias)
         squares = [
-            linear(low, first, self.square.bias).add_(linear(high, second)).relu_()
-            for low, high in ((left, middle), (middle, right))
+            linear(side - middle, weight).add(shared).relu_() for side, weight in ((left, first), (right, second))
         ]
         return (squares[0] + squares[1]) / 2
 

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from metaradar.errors import InputError
 from metaradar.networks.parts import TARGET, Recipe, blaming, build_module, require_shape
@@ -44,25 +43,36 @@ class SupCon(nn.Module):
         ordered = labels.sort().values
         classes = torch.searchsorted(ordered, labels)
         partners = torch.searchsorted(ordered, labels, right=True) - classes - 1
-        unit = normalize(embeddings, dim=1)
-        # Summing each class first avoids a second pass over all pairs.
-        index = classes[:, None].expand_as(unit)
-        class_sums = torch.zeros_like(unit).scatter_add(0, index, unit).gather(0, index)
-        numerator = (unit * (class_sums - unit)).sum(1) / (self.temperature * partners.clamp(min=1))
         paired = partners > 0
-        return (self._log_denominator(unit, labels) - numerator).where(paired, 0).sum() / paired.sum().clamp(min=1)
+        embeddings = embeddings.to(torch.promote_types(embeddings.dtype, torch.float32))
+        unit = embeddings * embeddings.square().sum(1, keepdim=True).clamp(min=1e-12).rsqrt()
+        # A class's sum holds all its pairs, and each of its samples once with itself.
+        sums = torch.zeros_like(unit).index_add(0, classes, unit)
+        weight = paired / (self.temperature * partners.clamp(min=1))
+        positive = (sums.square().sum(1).gather(0, classes) / (partners + 1) - unit.detach().square().sum(1)) * weight
+        return (self._log_denominator(unit, labels).where(paired, 0) - positive).sum() / paired.sum().clamp(min=1)
 
     def _log_denominator(self, unit: Tensor, labels: Tensor) -> Tensor:
-        logits, shift = (unit / self.temperature) @ unit.T, unit.new_zeros(())
-        # Excluded pairs have no gradient once exp has zeroed them, so autograd need not follow the mask or the shift.
+        if self.temperature < SHIFTED_BELOW:
+            whole = unit, labels
+            return self._logits(whole, whole).logsumexp(1)
+        # The similarities are symmetric, so those between the two halves serve both.
+        half = len(labels) // 2
+        halves = list(zip(unit.tensor_split([half]), labels.tensor_split([half]), strict=True))
+        between = self._logits(*halves).exp_()
+        within = torch.cat([self._logits(each, each).exp_().sum(1) for each in halves])
+        return (within + torch.cat([between.sum(1), between.sum(0)])).log()
+
+    def _logits(self, rows: tuple[Tensor, Tensor], columns: tuple[Tensor, Tensor]) -> Tensor:
+        """Between two sets of unit embeddings with their labels, or within one."""
+        logits = (rows[0] / self.temperature) @ columns[0].T
+        # Excluded pairs have no gradient once exp has zeroed them, so autograd need not follow the mask.
         with torch.no_grad():
             if self.negatives_only:
-                logits.masked_fill_(labels[:, None] == labels, -torch.inf)
-            logits.diagonal().fill_(-torch.inf)
-            if self.temperature < SHIFTED_BELOW:
-                shift = logits.amax(1)
-                logits -= shift[:, None]
-        return logits.exp_().sum(1).log() + shift
+                logits.masked_fill_(rows[1][:, None] == columns[1], -torch.inf)
+            if rows is columns:
+                logits.diagonal().fill_(-torch.inf)
+        return logits
 
 
 def build_loss(recipe: Recipe, features: int, classes: int, temperature: float) -> nn.Module:
