@@ -70,7 +70,7 @@ def test_as_many_cells_are_modelled_in_any_clutter(cells, monkeypatch):
     for changes in ({}, {"texture": Texture(0.5, frames=5)}, {"drift_db": 0.1}):
         iq, stream = draw(named_clutter("III", **changes), 51, cells), load_detector().stream()
         stream.push(iq[:26])
-        monkeypatch.setattr(stream.background, "_model", lambda wanted, _: modelled.append(int(wanted.sum())))
+        monkeypatch.setattr(stream.background, "_model", lambda wanted, *_: modelled.append(int(wanted.sum())))
         stream.push(iq[26:])
         counts.append(max(modelled))
         modelled.clear()

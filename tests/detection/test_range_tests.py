@@ -51,7 +51,8 @@ def test_the_flicker_of_a_still_echo_is_no_target_but_a_slow_echo_of_its_strengt
 def test_the_filter_along_range_wins_back_most_of_a_windows_loss(window, loss_db):
     receiver, learned = Receiver(window), RangeFilter(2, 64, torch.device("cpu"))
     noise = draw(frames=40, cells=64, receiver=receiver).transpose(0, 1)
-    learned.learn(noise[:, :20], steering(doppler_grid(64), 32).mH.cfloat().expand(64, -1, -1) / 32**0.5)
+    bank = steering(doppler_grid(64), 32).mH.cfloat().expand(64, -1, -1) / 32**0.5
+    learned.learn(noise[:, :20], bank, (noise[:, :20] @ bank).abs().square())
     unseen = learned.taps @ noise[:, 20:].flatten(1)[learned.near]
     assert float(power(unseen).mean() / power(noise).mean()) == pytest.approx(1, abs=0.05)
 

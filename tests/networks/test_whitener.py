@@ -27,9 +27,9 @@ def test_history_is_shared_within_a_clutter_and_not_across_an_edge_or_a_gap():
     iq = Scene(["II", "III"], frames=25, cells=20).draw(torch.Generator().manual_seed(0)).transpose(0, 1).cdouble()
     covariance = iq.mT @ iq.conj() / 25
     near = Neighbourhood(covariance, torch.arange(20), 25, 4)
-    assert near.count[5] > 8
+    assert near.sizes()[0][5] > 8
     assert near.mean((torch.arange(20) >= 10).float()[:, None])[[9, 10], 0].tolist() == pytest.approx([0, 1], abs=1e-4)
-    assert Neighbourhood(covariance, 9 * torch.arange(20), 25, 4).count.tolist() == [1] * 20
+    assert Neighbourhood(covariance, 9 * torch.arange(20), 25, 4).sizes()[0].tolist() == [1] * 20
 
 
 def test_evidence_inverts_the_threshold():

@@ -24,8 +24,8 @@ class Tuning:
     modelled_part: float = 0.03
     # The censor's log odds from which a cell counts as holding a target, and not a spike.
     least_odds: float = 2.5
-    # The encoder sees frames whose peak passes this power.
-    screen_power: float = 6.5
+    # The encoder sees frames with a peak whose evidence may pass this.
+    screen_power: float = 7.25
     # Standard deviations by which spiky clutter's level may be off: lower for the screen, higher under a young model.
     level_deviations: float = 3.5
     # The marginal test's false alarms, relative to the encoder's, are the censor's odds over `least_odds`, up to this.

@@ -1,6 +1,7 @@
 """Doppler arithmetic."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,9 +12,31 @@ def wrap(doppler: Tensor) -> Tensor:
     return doppler - (doppler + 0.5).floor()
 
 
-def steering(doppler: Tensor, pulses: int) -> Tensor:
-    """Unit-amplitude echoes `[..., pulses]` for Dopplers `[...]`, at the precision of `doppler`."""
-    phase = doppler[..., None] * torch.arange(pulses, device=doppler.device) * (2 * math.pi)
+def nearest_index(doppler: Tensor, count: int) -> Tensor:
+    """Of the nearest among `count` Dopplers in FFT order."""
+    return (doppler * count).round().long() % count
+
+
+@cache
+def _band_matrix(count: int, below: int, above: int, step: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        index = torch.arange(count, device=device)
+        return ((index[:, None] - index[::step] + below) % count <= below + above) / (below + above + 1)
+
+
+def band_means(powers: Tensor, below: int, above: int, step: int = 1) -> Tensor:
+    """Means of `[..., dopplers]` from `below` to `above` every `step`-th one. A product is faster than pooling."""
+    return powers @ _band_matrix(powers.shape[-1], below, above, step, powers.device).to(powers.dtype)
+
+
+def steering(doppler: Tensor, pulses: int, rounded: bool = False) -> Tensor:
+    """Unit-amplitude echoes `[..., pulses]` for Dopplers `[...]`, at the precision of `doppler`.
+
+    Args:
+        rounded: To single precision, once the whole turns are taken out of the phase.
+    """
+    turns = doppler[..., None] * torch.arange(pulses, device=doppler.device)
+    phase = ((turns - turns.round()).float() if rounded else turns) * (2 * math.pi)
     return torch.complex(phase.cos(), phase.sin())
 
 

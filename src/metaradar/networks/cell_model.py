@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from metaradar.dsp.doppler import doppler_grid, power, steering
+from metaradar.dsp.doppler import doppler_grid, nearest_index, power, steering
+from metaradar.dsp.rows import Rows
 
 OVERSAMPLING = 4
 # A previous output above this many times its mean power holds a target. Like a silent one, it predicts nothing.
@@ -14,7 +15,7 @@ PLAUSIBLE = 10.0
 
 
 @dataclass
-class CellModel:
+class CellModel(Rows):
     """Per-cell tensors. Dopplers count from `centre`, on a grid of `OVERSAMPLING * pulses` in FFT order.
 
     Attributes:
@@ -39,25 +40,18 @@ class CellModel:
     level_spread: Tensor
     context: Tensor
 
-    def __getitem__(self, cells: Tensor | slice) -> "CellModel":
-        return CellModel(*(values[cells] for values in vars(self).values()))
-
-    def __setitem__(self, cells: Tensor | slice, other: "CellModel") -> None:
-        for values, new in zip(vars(self).values(), vars(other).values(), strict=True):
-            values[cells] = new
-
     def whiten(self, frames: Tensor) -> Tensor:
         """`[cells, frames, pulses]` to white samples of unit power."""
         return (frames * self.carrier[:, None]) @ self.whitening.mT
 
     def whitened_target(self, doppler: Tensor) -> Tensor:
         """`[cells, dopplers, pulses]`: whitened unit targets at Dopplers `[cells, dopplers]`."""
-        return steering(doppler.double(), self.carrier.shape[-1]).to(self.whitening.dtype) @ self.whitening.mT
+        return steering(doppler.double(), self.carrier.shape[-1], rounded=True) @ self.whitening.mT
 
     def nearest_filter(self) -> Tensor:
         """`[cells, grid]`: the nearest of `2 * pulses` Dopplers that count from zero, not from `centre`."""
-        size, doppler = 2 * self.carrier.shape[1], doppler_grid(self.gain.shape[1], self.gain.device)
-        return ((doppler + self.centre[:, None]) * size).round().long() % size
+        doppler = doppler_grid(self.gain.shape[1], self.gain.device) + self.centre[:, None]
+        return nearest_index(doppler, 2 * self.carrier.shape[1])
 
     def correlate(self, white: Tensor) -> Tensor:
         """Inner products `[cells, frames, grid]` of whitened frames with the whitened target of each grid Doppler."""
@@ -83,17 +77,28 @@ def clutter_share(spectrum: Tensor, gain: Tensor) -> Tensor:
 def at_doppler(values: Tensor, doppler: Tensor, cell: Tensor | None = None) -> Tensor:
     """Interpolate `[cells, grid, ...]` at Dopplers `[rows, dopplers]`, in each row's `cell` or in each cell in turn."""
     grid = values.shape[1]
-    below = (doppler * grid).floor()
-    fraction = (doppler * grid - below).float().view(*doppler.shape, *[1] * (values.dim() - 2))
-    cell, index = (torch.arange(len(values), device=values.device) if cell is None else cell)[:, None], below.long()
-    return values[cell, index % grid] * (1 - fraction) + values[cell, (index + 1) % grid] * fraction
+    place = doppler * grid
+    below = place.floor()
+    fraction = (place - below).float().view(*doppler.shape, *[1] * (values.dim() - 2))
+    first = grid * (torch.arange(len(values), device=values.device) if cell is None else cell)[:, None]
+    index = first + torch.stack([below, below + 1]).long() % grid
+    low, high = values.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape)
+    return torch.addcmul(low, high - low, fraction)
 
 
-def innovation(now: Tensor, before: Tensor, persistence: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Power of unit-power filter outputs less their prediction, over its mean. Also the `persistence` and mean used."""
-    previous = power(before)
-    plausible = (previous > 0) & (previous < PLAUSIBLE)
+def innovation(
+    now: Tensor, before: Tensor, persistence: Tensor, previous: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Power of unit-power filter outputs less their prediction, over its mean. Also the `persistence` and mean used.
+
+    Args:
+        previous: The power of `before`, if it is at hand.
+    """
+    previous = power(before.detach()) if previous is None else previous
+    # A mask of floats is many times faster than one of booleans.
+    plausible = torch.lt(previous, PLAUSIBLE, out=torch.empty_like(previous)).mul_(previous.sign())
     # Clutter that repeats shows few independent frames, so its unpredicted power is known less well.
-    mean = 1 + power(persistence) * torch.where(plausible, -1, power(persistence))
+    share = power(persistence)
+    mean = torch.addcmul(1 + share.square(), plausible, share * (1 + share), value=-1)
     persistence = persistence * plausible
-    return power(now - persistence * before) / mean, persistence, mean
+    return power(torch.addcmul(now, persistence, before, value=-1)) / mean, persistence, mean

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from metaradar.dsp.spectra import smoothed
 
@@ -33,10 +34,18 @@ class Neighbourhood:
         tolerance = 8 / frames + 2 * distance.amin(1, keepdim=True).clamp(max=0.75)
         weights = (-(distance / tolerance).square()).exp()
         weights[:, reach] = 1
-        self.reach = reach
+        self.reach, self.distance, self.frames = reach, distance.nan_to_num(posinf=0), frames
         self.weights = weights / weights.sum(1, keepdim=True)
-        self.count = 1 / self.weights.square().sum(1)
-        self.unlikeness = (self.weights * distance.nan_to_num(posinf=0)).sum(1) * frames
+
+    def sizes(self) -> tuple[Tensor, Tensor]:
+        """`[cells]` each: how many cells a mean is worth, and how unlike they are."""
+        return 1 / self.weights.square().sum(1), (self.weights * self.distance).sum(1) * self.frames
+
+    def mean_among(self, rows: Tensor, values: Tensor) -> Tensor:
+        """The `mean` at the cells `rows`, of `values` `[rows, features]` that only they have."""
+        known = values.new_zeros(len(self.weights), values.shape[1] + 1)
+        total = self.mean(known.index_copy_(0, rows, pad(values, (0, 1), value=1)))[rows]
+        return total[:, :-1] / total[:, -1:]
 
     def mean(self, values: Tensor) -> Tensor:
         """Weighted mean of `[cells, ...]` over each cell's neighbourhood."""

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, conv2d, gelu, linear, pad
+from torch.nn.functional import conv2d, gelu, linear
 
-from metaradar.dsp.doppler import power, steering, toeplitz
+from metaradar.dsp.doppler import band_means, power, steering, toeplitz
+from metaradar.dsp.rows import rows_of
 from metaradar.dsp.spectra import capon, doppler_response, inverse_factor
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, clutter_share
 from metaradar.networks.neighbours import Neighbourhood
@@ -90,8 +91,11 @@ class Whitener(nn.Module):
         self.guess = DopplerStack(9, width, 1, (1, 2, 4, 8, 1))
         self.correct = DopplerStack(27, width, 4 + CONTEXT, (1, 3, 9, 2))
 
-    def forward(self, history: Tensor, position: Tensor) -> tuple[CellModel, Tensor]:
+    def forward(self, history: Tensor, position: Tensor, wanted: Tensor | None = None) -> tuple[CellModel, Tensor]:
         """Model each cell from its history `[cells, frames, pulses]` and range index `[cells]`.
+
+        Args:
+            wanted: The rows to model, if not all. The others only lend their history.
 
         Returns:
             The model, and the first guess's whitening matrices, which training also scores.
@@ -100,14 +104,18 @@ class Whitener(nn.Module):
         grid = OVERSAMPLING * pulses
         history = history.to(torch.complex128)
         # Half-weighted end frames make this covariance and the lagged one cover the same pairs.
-        ends = torch.ones(frames, 1, dtype=torch.float64, device=history.device)
-        ends[0] = ends[-1] = 0.5
-        own = (history * ends).mT @ history.conj() / (frames - 1)
-        lagged = history[:, 1:].mT @ history[:, :-1].conj() / (frames - 1)
+        samples, mirrored = history.mT, history.conj_physical().mul_(1 / (frames - 1))
+        lagged = samples[..., 1:] @ mirrored[:, :-1]
+        mirrored[:, :: frames - 1] /= 2
+        own = samples @ mirrored
         diagonal = own.diagonal(dim1=1, dim2=2)
         diagonal += LOADING * diagonal.real.mean(1, keepdim=True) + 1e-60
         near = Neighbourhood(own, position, frames, self.reach)
-        pooled, lagged = near.mean(own), near.mean(lagged)
+        rows = torch.arange(len(own), device=own.device) if wanted is None else wanted
+        own, pooled, lagged, history, count, unlikeness = (
+            each if len(rows) == len(each) else rows_of(each, rows)
+            for each in (own, near.mean(own), near.mean(lagged), history, *near.sizes())
+        )
 
         centre = pooled.diagonal(-1, 1, 2).sum(-1).angle() / (2 * math.pi)
         carrier = steering(-centre, pulses) * pooled.diagonal(dim1=1, dim2=2).real.mean(1, keepdim=True).rsqrt()
@@ -128,10 +136,10 @@ class Whitener(nn.Module):
         floor = spectra[:, 3:4].amin(-1, keepdim=True)
         sizes = torch.stack(
             [
-                near.count.log(),
-                near.unlikeness.clamp(min=0).log1p(),
-                torch.full_like(near.count, math.log(min(frames, 100) / 25)),
-                torch.full_like(near.count, math.log(pulses / 32)),
+                count.log(),
+                unlikeness.clamp(min=0).log1p(),
+                torch.full_like(count, math.log(min(frames, 100) / 25)),
+                torch.full_like(count, math.log(pulses / 32)),
             ],
             1,
         )[..., None].expand(-1, -1, grid)
@@ -146,7 +154,7 @@ class Whitener(nn.Module):
             coherence = power(persistence).clamp(max=MAX_PERSISTENCE**2)
             weighted = (history @ (inverse * carrier[:, None]).mT).to(torch.complex64)
             outputs = power(torch.fft.fft(weighted, grid), overwrite=True).div_(gain.float()[:, None])
-            seen = self._residuals(outputs.clamp_(1e-6, 1e6), log_guess.exp(), gain.float(), near)
+            seen = self._residuals(outputs.clamp_(1e-6, 1e6), log_guess.exp(), gain.float(), near, rows)
             views = [mean.log().float(), coherence, -(-coherence).log1p() / 2, (gain.log() + floor[:, 0]).float() / 5]
         second, _ = self.correct(torch.cat([torch.stack(views, 1), seen, sizes], 1), hidden)
 
@@ -159,14 +167,14 @@ class Whitener(nn.Module):
             spectrum=spectrum.detach(),
             gain=gain.float(),
             persistence=persistence.sgn() * coherence.sqrt() * (3 * second[:, 1] - 1).sigmoid(),
-            level=second[:, 2],
+            level=second[:, 2].contiguous(),
             level_spread=(second[:, 3] - 1).clamp(-4, 2).exp(),
-            context=second[:, 4:].mT,
+            context=second[:, 4:].mT.contiguous(),
         )
         return model, guess
 
     @staticmethod
-    def _residuals(outputs: Tensor, spectrum: Tensor, gain: Tensor, near: Neighbourhood) -> Tensor:
+    def _residuals(outputs: Tensor, spectrum: Tensor, gain: Tensor, near: Neighbourhood, rows: Tensor) -> Tensor:
         """Features `[cells, 19, grid]` of a cell's own whitened output powers `[cells, frames, grid]`."""
         _, frames, grid = outputs.shape
         age = torch.arange(frames - 1, -1, -1, device=outputs.device)
@@ -178,10 +186,9 @@ class Whitener(nn.Module):
         share = clutter_share(spectrum, gain)
         zones = torch.stack([freedom * share, freedom * (1 - share)], -1)
         overall = _unsteadiness(outputs @ zones + 0.05).flatten(1)
-        overall = torch.cat([overall, near.mean(overall)], 1)
+        overall = torch.cat([overall, near.mean_among(rows, overall)], 1)
         overall = torch.cat([(overall + 0.01).log() / 2 + 1, (zones.sum(1)[:, :1] + 0.3).log() / 2], 1)
 
-        reach = 2 * OVERSAMPLING
-        bands = avg_pool1d(pad(outputs * freedom[:, None], (reach, reach - 1), "circular"), 2 * reach, OVERSAMPLING)
+        bands = band_means(outputs * freedom[:, None], 2 * OVERSAMPLING, 2 * OVERSAMPLING - 1, OVERSAMPLING)
         local = ((_unsteadiness(bands + 1e-3) + 0.01).log() / 2 + 0.5).repeat_interleave(OVERSAMPLING, -1)
         return torch.cat([levels, local, overall[..., None].expand(-1, -1, grid)], 1)

@@ -3,21 +3,27 @@
 import copy
 
 import torch
+from scipy import special
 from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d, pad
 
 from metaradar.detection.default.censor import Censor, censored, views_of, with_still_echo
-from metaradar.detection.default.context import RangeContext
-from metaradar.detection.default.filters import adapt_cells
+from metaradar.detection.default.context import RangeContext, middle
+from metaradar.detection.default.filters import adapt_cells, models_in_pieces
 from metaradar.detection.default.range_filter import RangeFilter
 from metaradar.detection.default.range_view import RangeView, moving_spectra
 from metaradar.detection.default.support import SupportModels
+from metaradar.detection.default.surroundings import has_risen
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power
+from metaradar.dsp.rows import rows_of
 from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.siamese import ANCHOR_FRAMES
 from metaradar.simulation.draws import complex_normal, phasors
 
 LEAST_HISTORY, RANGE_HISTORY = 5, 25
+# Cells that the censor sees at a review though spikes or a rise of the clutter would explain them.
+DOUBTFUL_CELLS = 32
 
 
 def interleaved(cells: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -29,7 +35,7 @@ def interleaved(cells: int, stride: int, device: torch.device) -> tuple[Tensor, 
 
 def is_live(frames: Tensor) -> Tensor:
     """`[...]` of `[..., pulses]`: false for a dead cell or a lost frame, which are all zero."""
-    return torch.view_as_real(frames).flatten(-2).any(-1)
+    return torch.view_as_real(frames).flatten(-2).abs().amax(-1) > 0
 
 
 def _without_silence(history: Tensor) -> Tensor:
@@ -54,6 +60,7 @@ class Background:
         odds: `[cells, dopplers]`, the log odds of that target; 0 where there is none.
         supported: `[cells]`, whether it keeps the model of a long support.
         recent: `[cells, dopplers]`, the filters' mean output power in the last frames, without their targets.
+        risen: `[cells, dopplers]`, the same in the cells around, where that is high beyond chance; otherwise 1.
         misfit: `[cells]`, the evidence against its model so far.
         expected: `odds`, spread as far as a target goes until the next review.
         slack: `[cells, dopplers]`, how many times louder than its model the clutter may be.
@@ -79,7 +86,7 @@ class Background:
         self.trusted, self.holding, self.supported = False, self.modelled.clone(), self.modelled.clone()
         self.recent = torch.ones_like(self.filters.gain)
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
-        self.expected, self.slack, self.looks = self.odds, self.recent, LEAST_HISTORY
+        self.expected, self.slack, self.risen, self.looks = self.odds, self.recent, self.recent, LEAST_HISTORY
         self.view = RangeView(context, first[:, None])
         self.matched = RangeFilter(context.stride, context.cells, first.device)
 
@@ -87,7 +94,7 @@ class Background:
         """Model each cell of `frame` `[cells, pulses]` with the cells around it in place of its past.
 
         Returns:
-            That past `[cells, frames, pulses]`, or None if there are too few cells.
+            The end of that past, `[cells, ANCHOR_FRAMES, pulses]`, or None if there are too few cells.
         """
         live = is_live(frame)
         # Targets among a cell's references would hide its own.
@@ -100,18 +107,23 @@ class Background:
             return None
         # Its own still echo is clutter, however quiet the others are.
         turns = phasors(Generator().manual_seed(0), references.shape[1], 1).to(frame.device)
-        past = frame.new_zeros(len(frame), len(turns), frame.shape[1])
-        (cells,), self.modelled = live.nonzero(as_tuple=True), live
-        past[cells] = frame[references.flip(1)] + frame[cells].mean(-1)[:, None, None] * turns
-        self.filters[cells] = adapt_cells(self.network, past[cells], 2 * cells, self.tuning)
-        return past
+        self.modelled, still = live, frame.mean(-1)[:, None, None] * turns
+        sources = references.new_zeros(len(frame), len(turns)).masked_scatter_(live[:, None], references.flip(1))
+
+        def past(cells: Tensor) -> Tensor:
+            return frame[sources[cells]] + still[cells]
+
+        cell = torch.arange(len(frame), device=frame.device)
+        for cells, filters in models_in_pieces(self.network, past, 2 * cell, live, self.tuning):
+            self.filters[cells] = filters
+        return (frame[sources[:, -ANCHOR_FRAMES:]] + still[:, -ANCHOR_FRAMES:]) * live[:, None, None]
 
     def start_from_support(self, support: Tensor) -> None:
         """Model each cell from target-free `[cells or 1, frames, pulses]`."""
         own = support.expand(self.context.cells, -1, -1)
         self.trusted, count = True, is_live(own).sum(1)
         if len(support) > 1:
-            self._model(count >= LEAST_HISTORY, [support])
+            self._model(count >= LEAST_HISTORY, [support], count)
         elif count[0] >= LEAST_HISTORY:
             filters = adapt_cells(self.network, _without_silence(support), self.position[:1], self.tuning)
             self.filters = filters[0 * self.order]
@@ -122,16 +134,25 @@ class Background:
         self._remember(own[:, -self.frames :])
         self.slack = self._slack()
         if len(support) > 1:
-            self.matched.learn(own[:, -RANGE_HISTORY:], self.filters.bank)
+            last = own[:, -RANGE_HISTORY:]
+            self.matched.learn(last, self.filters.bank, power(last @ self.filters.bank))
 
-    def learn(self, block: Tensor, censor: Censor | None, seed: int, found: Tensor | None = None) -> None:
+    def learn(
+        self,
+        block: Tensor,
+        censor: Censor | None,
+        seed: int,
+        found: Tensor | None = None,
+        views: tuple[Tensor, ...] | None = None,
+    ) -> None:
         """Take in `[cells, frames, pulses]`, and model a fixed number of cells again.
 
         Args:
             found: `[cells, dopplers]`, targets to take out whatever the censor says.
+            views: The block's powers through the present filters and its `moving_spectra`, if they are at hand.
         """
         self._remember(block)
-        self.view.learn(moving_spectra(block))
+        self.view.learn(moving_spectra(block) if views is None else views[1])
         count = torch.stack(self.live_counts).sum(0)
         # A young model gains so much from more frames that it does not wait for its turn.
         young = count >= (LEAST_HISTORY * self.frames_used).clamp(min=LEAST_HISTORY)
@@ -139,9 +160,9 @@ class Background:
         due = (young | self._most_misfit()) & (count >= LEAST_HISTORY)
         self.frames_used[due], self.modelled[due], self.misfit[due] = count[due], True, 0
         # A cell's first model holds its targets. The censor tells them from the cells around.
-        self._model(first, self.blocks)
-        outputs = power(block @ self.filters.bank, overwrite=True)
-        self.recent = outputs.mean(1)
+        self._model(first, self.blocks, count)
+        outputs = power(block @ self.filters.bank, overwrite=True) if views is None or first.any() else views[0]
+        self.recent, self.looks = outputs.mean(1), block.shape[1]
         if censor is not None:
             self._censor(censor, outputs, due, seed, found)
         due &= ~first | self._within_reach(self.holding)
@@ -150,15 +171,28 @@ class Background:
             cells = cells[self.support.fit(cells, self._history(cells, self.blocks)[:, -self.frames :])]
             self.supported &= ~due
             self.filters[cells], due[cells], self.supported[cells] = self.support.filters[cells], False, True
-        self._model(due, self.blocks)
+        self._model(due, self.blocks, count)
 
-        self.matched.learn(self.blocks[-1], self.filters.bank)
         (changed,) = (due | self.holding).nonzero(as_tuple=True)
-        self.recent[changed] = power(self.blocks[-1][changed] @ self.filters.bank[changed]).mean(1)
+        outputs[changed] = power(self.blocks[-1][changed] @ rows_of(self.filters.bank, changed))
+        self.recent = outputs.mean(1)
+        self.matched.learn(self.blocks[-1], self.filters.bank, outputs)
         freedom = self.filters.zones.sum(1) + 1e-3
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
-        self.expected, self.slack, self.looks = self._expected(), self._slack(), block.shape[1]
+        self.expected, self.slack, self.risen = self._expected(), self._slack(), self._risen()
+
+    def _risen(self) -> Tensor:
+        context, looks = self.context, self.looks
+        if not context.exists:
+            return self.risen
+        usual = special.gammaincinv(looks, 0.5) / looks
+
+        def risen(quantiles: Tensor) -> Tensor:
+            level = (middle(quantiles[..., 0]) / usual).nan_to_num_(1)
+            return level.where(has_risen(level, looks * context.worth, self.tuning.significance), 1)
+
+        return context.levels(self.recent * (self.recent / self.recent), (0.5,), risen, apart=12)
 
     def _slack(self) -> Tensor:
         """`[cells, dopplers]`: how many times louder than its model the clutter may be, beyond what that allows for.
@@ -174,8 +208,11 @@ class Background:
     def _expected(self) -> Tensor:
         """`odds`, spread over one independent cell and two bins, which is as far as a target goes in a few frames."""
         stride = self.context.stride
-        around = max_pool1d(pad(self.odds[None], (4, 4), "circular"), 9, 1)
-        return max_pool1d(around.mT, 2 * stride + 1, 1, stride)[0].T
+        if not len(cell := self.holding.nonzero()[:, 0]):
+            return self.odds
+        around = max_pool1d(pad(self.odds[None, cell], (4, 4), "circular"), 9, 1)[0].repeat(2 * stride + 1, 1)
+        near = (torch.arange(-stride, stride + 1, device=cell.device)[:, None] + cell).clamp(0, len(self.odds) - 1)
+        return self.odds.scatter_reduce(0, near.view(-1, 1).expand_as(around), around, "amax")
 
     def frozen(self) -> "Background":
         """A copy to judge with, which later learning leaves as it is."""
@@ -190,11 +227,15 @@ class Background:
     def _censor(self, censor: Censor, outputs: Tensor, due: Tensor, seed: int, found: Tensor | None) -> None:
         """Clean the last block where it shows something new or a target stays, and where a model may hold one."""
         block, live = self.blocks[-1], (self.live_counts[-1] > 0) & (self.frames_used > 0)
-        raised = self.recent.amax(1) > self.tuning.screen_power / 2
+        usual = self.risen * self.filters.bounds[:, -1].clamp(min=1)
+        least, raised = self.tuning.screen_power / 2, self.recent.amax(1)
+        clear = (self.recent / usual).amax(1) * (raised > least)
+        raised = (raised > least) & (clear >= clear.topk(min(len(clear), DOUBTFUL_CELLS)).values[-1].clamp(max=least))
         raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
         self.holding, self.odds = self.holding & ~live, self.odds * ~live[:, None]
-        if len(suspects):
+        # Without range context nothing tells a target from a change in the clutter.
+        if len(suspects) and (self.context.exists or (found is not None and found.any())):
             views = views_of(self.filters, block, outputs, live)
             cells, cleaned, odds = censored(
                 censor,
@@ -215,7 +256,7 @@ class Background:
 
     def _most_misfit(self) -> Tensor:
         """`[cells]`: whole runs of neighbours. Chance adds to the misfit of every run, so each has its turn."""
-        # The neighbours at the ends of a run are modelled too, which is half as much work again.
+        # The neighbours at the ends of a run lend their history, so runs cost less than single cells.
         cells, run = len(self.order), 4 * max(self.network.whitener.reach, 1)
         runs = pad(self.misfit[self.order], (0, -cells % run), value=torch.nan).view(-1, run).nanmean(1)
         chosen = runs.topk(min(len(runs), round(1 + self.tuning.modelled_part * len(runs)))).indices
@@ -235,16 +276,17 @@ class Background:
 
     @staticmethod
     def _history(cells: Tensor, blocks: list[Tensor]) -> Tensor:
-        return _without_silence(torch.cat([block[cells] for block in blocks], 1))
+        return _without_silence(torch.cat([rows_of(block, cells) for block in blocks], 1))
 
-    def _model(self, wanted: Tensor, blocks: list[Tensor]) -> None:
-        """Model the `wanted` `[cells]` from their frames in `blocks`, and their neighbours'."""
+    def _model(self, wanted: Tensor, blocks: list[Tensor], count: Tensor) -> None:
+        """Model the `wanted` `[cells]` from their frames in `blocks`, `count` of them live, and their neighbours'."""
         if not wanted.any():
             return
-        (rows,) = self._within_reach(wanted)[self.order].nonzero(as_tuple=True)
-        history = self._history(self.order[rows], blocks)
-        if not (live := is_live(history[:, 0])).all():
-            rows, history = rows[live], history[live]
-        filters = adapt_cells(self.network, history, self.position[rows], self.tuning)
-        kept = wanted[self.order[rows]]
-        self.filters[self.order[rows[kept]]] = filters if kept.all() else filters[kept]
+        live = count[self.order] > 0
+        order, position = self.order[live], self.position[live]
+
+        def history(rows: Tensor) -> Tensor:
+            return self._history(order[rows], blocks)
+
+        for rows, filters in models_in_pieces(self.network, history, position, wanted[order], self.tuning):
+            self.filters[order[rows]] = filters

@@ -14,7 +14,7 @@ from metaradar.dsp.doppler import doppler_grid, power, toeplitz, wrap
 from metaradar.networks.cell_model import OVERSAMPLING
 from metaradar.simulation.draws import complex_normal
 
-# From `describe`'s inputs and the cells that they describe, to the network's logits `[cells, 2, dopplers]`.
+# From `censor_inputs` and the cells that they describe, to the network's logits `[cells, 2, dopplers]`.
 Censor = Callable[[Tensor, Tensor], Tensor]
 # A statistic that clutter practically never reaches.
 CERTAIN = 6.0
@@ -66,7 +66,7 @@ def views_of(filters: Filters, frames: Tensor, outputs: Tensor, live: Tensor) ->
     return views.masked_fill_(~live[:, None, None], torch.nan)
 
 
-def describe(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeContext) -> Tensor:
+def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeContext) -> Tensor:
     """The censor's inputs `[len(cell), CENSOR_INPUTS, dopplers]`: the views, beside those of the cells around."""
     views, pulses = all_views[cell], filters.bank.shape[1]
     typical, mean, most, moving, modelled, level_spread = views.unbind(1)
@@ -97,19 +97,26 @@ def describe(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeCo
     return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4)
 
 
-def _wide_clutter(filters: Filters, views: Tensor, cell: Tensor, context: RangeContext) -> tuple[Tensor, Tensor]:
+def _modelled_lines(filters: Filters, views: Tensor) -> Tensor:
+    """The models' log spectra `[cells, dopplers]`, with the lines that fall between two filters."""
+    model = filters.model
+    # No line falls between the model's own Dopplers, two to a filter.
+    lines = (model.spectrum / power(model.carrier[:, :1])).log().float() - math.log(OVERSAMPLING / 2)
+    lines = lines.maximum(lines.roll(1, 1)).maximum(lines.roll(-1, 1))
+    return views[:, 4].scatter_reduce(1, model.nearest_filter(), lines, "amax")
+
+
+def _wide_clutter(views: Tensor, spectra: Tensor, cell: Tensor, context: RangeContext) -> tuple[Tensor, Tensor]:
     """The spectrum `[len(cell), dopplers]` of the models around, and whether a cell's echo is no more than that.
 
     An echo within a factor of two of it, or of an even stretch, is clutter whatever the network says. Otherwise a cell
     that it had once mistaken would never be learned.
+
+    Args:
+        spectra: `[cells, 3, dopplers]`, logs: the greatest echo, the windowed one, and the model with its lines.
     """
-    model, double = filters.model, math.log(2)
-    # A line can fall between the filters, but not between the model's own Dopplers, two to a filter, or the window's.
-    lines = (model.spectrum / power(model.carrier[:, :1])).log().float() - math.log(OVERSAMPLING / 2)
-    lines = lines.maximum(lines.roll(1, 1)).maximum(lines.roll(-1, 1))
-    modelled = views[:, 4].scatter_reduce(1, model.nearest_filter(), lines, "amax")
-    echo = views[:, 1] + views[:, 4]
-    around = context.quantiles(torch.stack([echo, views[:, 3], modelled], 1), cell, (0.5, 0.85))
+    double, (echo, _, modelled) = math.log(2), spectra.unbind(1)
+    around = context.quantiles(spectra, cell, (0.5, 0.85))
     (median, upper), wide = around[:, :, 0].unbind(-1), around[:, :, 2, :, 0].nan_to_num(-math.inf).amax(1)
     wide = wide if context.exists else modelled[cell]
     even = ((echo[cell, None] - median).abs() < double) & (upper - median < double)
@@ -136,11 +143,15 @@ def censored(
         least_odds: A cell needs these log odds at some Doppler, so that a spike is not taken for a target.
         found: `[cells, dopplers]`, targets that are known already.
     """
-    step = batch_size(frames.device, min(2**13 // frames.shape[2], 2**19 // frames.shape[2] ** 2))
+    step = batch_size(frames.device, min(2**12 // frames.shape[2], 2**19 // frames.shape[2] ** 2))
+
+    @cache
+    def spectra() -> Tensor:
+        return torch.stack([views[:, 1] + views[:, 4], views[:, 3], _modelled_lines(filters, views)], 1)
 
     def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
         cell = suspects[first : first + step]
-        logits = censor(describe(filters, views, cell, context), cell)
+        logits = censor(censor_inputs(filters, views, cell, context), cell)
         marked = logits[:, 0].amax(1) > least_odds
         marked = marked if found is None else marked | found[cell].any(1)
         if not marked.any():
@@ -148,7 +159,7 @@ def censored(
         cell, logits = cell[marked], logits[marked]
         # Without range context nothing tells a target from a change in the clutter.
         target, learned = ((logits > 0) & context.exists).unbind(1)
-        wide, wide_too = _wide_clutter(filters, views, cell, context)
+        wide, wide_too = _wide_clutter(views, spectra(), cell, context)
         target = target & ~(learned & trusted) & ~wide_too
         odds = logits[:, 0] * target
         target &= odds.amax(1, keepdim=True) > least_odds

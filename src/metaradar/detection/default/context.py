@@ -1,19 +1,30 @@
 """Range context: robust statistics of the cells around each cell."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from metaradar.batches import batch_size
+from metaradar.dsp.rows import rows_of
+
 
 def live_quantiles(values: Tensor, parts: tuple[float, ...]) -> tuple[Tensor, Tensor]:
     """Quantiles `[..., parts]` along the last axis, NaNs aside, and the number `[...]` of values that they rest on."""
     # NumPy sorts short rows ten times as fast as torch.
     ordered = torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
-    count = (ordered == ordered).sum(-1, dtype=torch.int16)
-    rank = (count[..., None] - 1).clamp(min=0) * torch.tensor(parts, device=values.device) + 0.49
-    return ordered.gather(-1, rank.long()), count
+    size, shares = values.shape[-1], ordered.new_tensor(parts)
+    count = (ordered == ordered).sum(-1) if ordered[..., -1].sum().isnan() else ordered.new_tensor(size)
+    rank = ((count[..., None] - 1).clamp(min=0) * shares + 0.49).long()
+    return ordered.gather(-1, rank.expand(*values.shape[:-1], -1)), count.expand(values.shape[:-1])
+
+
+def middle(windows: Tensor) -> Tensor:
+    """The median of `[cells, 3, ...]`. A window of dead cells, which is NaN, leaves it to the others."""
+    left, centre, right = windows.unbind(1)
+    return centre.fmax(left.fmin(right)).fmin(left.fmax(right))
 
 
 @dataclass(frozen=True)
@@ -42,24 +53,45 @@ class RangeContext:
         return min(self.length, int((self.cells - 1) / self.step) + 1)
 
     @property
+    def worth(self) -> float:
+        """Independent cells in a window."""
+        return self.size * self.step / self.stride
+
+    @property
     def exists(self) -> bool:
         """In fewer cells, one target could fill a window."""
         return 2 * self.size >= self.length and self.cells >= 4 * self.stride
 
     def windows(self, cell: Tensor) -> Tensor:
         """Indices `[len(cell), 3, size]`. At the ends of the range the windows slide inward."""
-        span = int((self.size - 1) * self.step)
-        first = cell[:, None] - torch.tensor([span, span // 2, 0], device=cell.device)
-        offsets = (torch.arange(self.size, device=cell.device) * self.step).long()
-        return first.clamp(0, self.cells - 1 - span)[..., None] + offsets
+        return self._starts(cell)[..., None] + (torch.arange(self.size, device=cell.device) * self.step).long()
 
-    def quantiles(self, values: Tensor, cell: Tensor, parts: tuple[float, ...]) -> Tensor:
-        """`[len(cell), 3, ..., parts]` of `values` `[cells, ...]`, which are NaN in dead cells."""
-        # Windows that start within a few cells of each other are taken as one.
-        hop = int(4 * self.step)
-        starts, which = self.windows(cell // hop * hop + hop // 2)[..., 0].div(hop).round().unique(return_inverse=True)
-        windows = self.windows(starts.long() * hop)[:, 2]
-        return live_quantiles(values[windows].movedim(1, -1).contiguous(), parts)[0][which]
+    def _starts(self, cell: Tensor) -> Tensor:
+        span = int((self.size - 1) * self.step)
+        return (cell[:, None] - torch.tensor([span, span // 2, 0], device=cell.device)).clamp(0, self.cells - 1 - span)
+
+    def quantiles(self, values: Tensor, cell: Tensor, parts: tuple[float, ...], apart: int = 4) -> Tensor:
+        """`[len(cell), 3, ..., parts]` of `values` `[cells, ...]`, which are NaN in dead cells.
+
+        Windows that start less than `apart` resolution cells from each other are taken as one.
+        """
+        hop = int(apart * self.step)
+        starts, which = self._starts(cell // hop * hop + hop // 2).div(hop).round().unique(return_inverse=True)
+        flat, windows = values.flatten(1), self.windows(starts.long() * hop)[:, 2]
+
+        def piece(near: Tensor) -> Tensor:
+            return live_quantiles(rows_of(flat, near.flatten()).unflatten(0, near.shape).mT.contiguous(), parts)[0]
+
+        pieces = windows.split(batch_size(cell.device, 2**17 // (self.size * flat.shape[1])))
+        found = torch.cat(list(map(piece, pieces)))
+        return rows_of(found, which.flatten()).view(len(cell), 3, *values.shape[1:], len(parts))  # type: ignore[no-any-return]
+
+    def levels(
+        self, values: Tensor, parts: tuple[float, ...], level_of: Callable[[Tensor], Tensor], apart: int = 4
+    ) -> Tensor:
+        """For every cell, `level_of` its `quantiles`. It is worked out once for the cells that share their windows."""
+        cell, hop = torch.arange(self.cells, device=values.device), int(apart * self.step)
+        return level_of(self.quantiles(values, cell[::hop], parts, apart)).index_select(0, cell // hop)
 
     def references(self, live: Tensor, usable: Tensor, count: int) -> Tensor:
         """`[live cells, up to count]`: each one's nearest independent `usable` cells, beyond two on each side."""

@@ -12,15 +12,18 @@ from metaradar.networks.siamese import SiameseEncoder, Tail, look
 
 
 def conditional_evidence(
-    encoder: SiameseEncoder, head: nn.Module, model: CellModel, frames: Tensor, tuning: Tuning
+    encoder: SiameseEncoder, head: nn.Module, model: CellModel, frames: Tensor, risen: Tensor, tuning: Tuning
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The encoder's verdict on the last of `frames` `[rows, ANCHOR_FRAMES + 1, pulses]`.
+
+    Args:
+        risen: `[rows, dopplers]`, how many times louder than the model the clutter has become.
 
     Returns:
         The Doppler, output power and evidence `[rows, 2]` of two peaks.
     """
     white = model.whiten(frames)
-    doppler = candidates(model, white, tuning.screen_power)
+    doppler = candidates(model, white, risen.gather(1, model.nearest_filter()), tuning.screen_power)
     seen = look(model, white, doppler)
     tail = Tail.from_head(head(encoder(seen)[0]))
     evidence = tail.evidence(seen.output_power)
@@ -31,7 +34,8 @@ def conditional_evidence(
 
 def pooled(evidence: Tensor, doppler: Tensor, stride: int, pulses: int, tuning: Tuning) -> Tensor:
     """Evidence `[cells, frames]` for a point target, or if greater for one shared with a cell `stride` away."""
-    low, high = evidence[:-stride], evidence[stride:]
+    # Evidence in a calm frame can be negative, which would turn the cost of moving a peak into a gain.
+    low, high = evidence[:-stride].clamp(min=0), evidence[stride:].clamp(min=0)
     total = (low + high).clamp(min=1)
     # Both cells' peaks must move to one Doppler, down the parabolas around them.
     joint = total - low * high / total * (white_arc(pulses) * wrap(doppler[stride:] - doppler[:-stride])).square()

@@ -1,13 +1,16 @@
 """Each cell's bank of whitened Doppler filters, and how its false alarms are shared among them."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from metaradar.batches import batch_size, each_piece
+from metaradar.batches import each_piece, piece_size
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import doppler_grid, power
+from metaradar.dsp.rows import Rows, rows_of
 from metaradar.networks.cell_model import CellModel, at_doppler, clutter_share, hard_zone
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.whitener import with_spectrum
@@ -20,8 +23,27 @@ def false_alarm_shares(gain: Tensor, pulses: int, tuning: Tuning) -> Tensor:
     return share / share.mean(-1, keepdim=True)
 
 
+def _screen_bounds(usual: Tensor, zones: Tensor, share: Tensor, tuning: Tuning) -> Tensor:
+    """`[cells, 6, dopplers]`: what an output must exceed for the encoder to look at it.
+
+    In a calm frame the encoder lowers the threshold, but no further than the rest of the peak's zone shows. So the
+    bound is that of the GLRT for an inverse-gamma texture, which is linear in the energies of the two zones. The rows
+    are its two slopes and its offset, its least and its most, and the level of a loud frame.
+    """
+    level, spread = usual.unbind(-1)
+    threshold, loud, zones = tuning.screen_power - share, (level + spread).exp(), zones.mT + 1e-6
+    member = zones / zones.sum(1, keepdim=True)
+    # The model's level counts as this many samples, beside the others of the zone.
+    prior = spread**-2
+    samples = prior + ((member * zones.sum(2, keepdim=True)).sum(1) - 1).clamp(min=0)
+    # The zone's energy includes the output's own.
+    slope = -(-threshold / samples).expm1()
+    offset, least = slope * prior * (level - spread).exp(), (level - tuning.level_deviations * spread).exp()
+    return torch.cat([member * slope[:, None], torch.stack([offset, threshold * least, threshold * loud, loud], 1)], 1)
+
+
 @dataclass
-class Filters:
+class Filters(Rows):
     """A `CellModel` and what follows from it. The bank's `dopplers`, twice the pulses, are the same in all cells.
 
     Attributes:
@@ -31,6 +53,8 @@ class Filters:
         usual: `[cells, dopplers, 2]`, the model's `level` and `level_spread`.
         zones: `[cells, dopplers, 2]`, each filter's degrees of freedom in the clutter and in the noise.
         share: `[cells, grid]`, on the model's grid: the log of each Doppler's share of the false alarms.
+        bounds: `[cells, 6, dopplers]`, for the screen.
+        steadiest: `[cells]`, the filter whose output repeats best from frame to frame.
     """
 
     model: CellModel
@@ -40,6 +64,8 @@ class Filters:
     usual: Tensor
     zones: Tensor
     share: Tensor
+    bounds: Tensor
+    steadiest: Tensor
 
     @classmethod
     def of(cls, model: CellModel, tuning: Tuning) -> "Filters":
@@ -59,22 +85,9 @@ class Filters:
             at_doppler(each, doppler)
             for each in (model.persistence, torch.stack([model.level, model.level_spread], -1))
         )
-        return cls(model, bank, gain, persistence, usual, zones, false_alarm_shares(model.gain, pulses, tuning).log())
-
-    @classmethod
-    def joined(cls, parts: list["Filters"]) -> "Filters":
-        if len(parts) == 1:
-            return parts[0]
-        models, *others = zip(*(vars(part).values() for part in parts), strict=True)
-        model = CellModel(*map(torch.cat, zip(*(vars(each).values() for each in models), strict=True)))
-        return cls(model, *map(torch.cat, others))
-
-    def __getitem__(self, cells: Tensor | slice) -> "Filters":
-        return Filters(*(values[cells] for values in vars(self).values()))
-
-    def __setitem__(self, cells: Tensor | slice, other: "Filters") -> None:
-        for values, new in zip(vars(self).values(), vars(other).values(), strict=True):
-            values[cells] = new
+        share = false_alarm_shares(model.gain, pulses, tuning).log()
+        bounds = _screen_bounds(usual, zones, at_doppler(share, doppler), tuning)
+        return cls(model, bank, gain, persistence, usual, zones, share, bounds, power(persistence).argmax(1))
 
     def share_at(self, cell: Tensor, doppler: Tensor) -> Tensor:
         """`share` of the cells `[rows]` at Dopplers `[rows, dopplers]`."""
@@ -95,18 +108,32 @@ def _with_own_noise(filters: Filters, history: Tensor, tuning: Tuning) -> Filter
     return filters
 
 
-def adapt_cells(network: DefaultNetwork, history: Tensor, position: Tensor, tuning: Tuning) -> Filters:
-    """Model every row of `history` `[cells, frames, pulses]`, a few at a time, each with the rows around it.
+def models_in_pieces(
+    network: DefaultNetwork, history_of: Callable[[Tensor], Tensor], position: Tensor, wanted: Tensor, tuning: Tuning
+) -> Iterator[tuple[Tensor, Filters]]:
+    """Model the `wanted` `[rows]` a few at a time, each with the rows around it. Gives each piece's rows and filters.
 
     Args:
-        position: `[cells]`, rising. Only rows whose positions follow on share their history.
+        history_of: Gives the history `[some, frames, pulses]` of some rows.
+        position: `[rows]`, rising. Only rows whose positions follow on share their history.
     """
-    reach = network.whitener.reach
-    step = max(8 * reach, batch_size(history.device, 2**17 // (history.shape[2] * max(history.shape[1:]))))
+    (chosen,), reach = wanted.nonzero(as_tuple=True), network.whitener.reach
+    _, frames, pulses = history_of(chosen[:1]).shape
+    step = max(8 * reach, piece_size(position.device, 2**18 // (pulses * max(frames, 2 * pulses)), len(chosen)))
 
-    def piece(first: int) -> Filters:
-        rows = slice(max(0, first - reach), first + step + reach)
-        model = network.whitener(history[rows], position[rows])[0][first - rows.start :][:step]
-        return _with_own_noise(Filters.of(model, tuning), history[first : first + step], tuning)
+    def piece(own: Tensor) -> tuple[Tensor, Filters]:
+        near = torch.arange(
+            max(0, int(own[0]) - reach), min(len(position), int(own[-1]) + reach + 1), device=own.device
+        )
+        rows = near[((position[near, None] - position[own]).abs() <= reach).any(1)]
+        history, kept = history_of(rows), torch.searchsorted(rows, own)
+        model = network.whitener(history, position[rows], kept)[0]
+        return own, _with_own_noise(Filters.of(model, tuning), rows_of(history, kept), tuning)
 
-    return Filters.joined(list(each_piece(piece, range(0, len(history), step), history.device)))
+    return each_piece(piece, chosen.tensor_split(-(-len(chosen) // step)), position.device)
+
+
+def adapt_cells(network: DefaultNetwork, history: Tensor, position: Tensor, tuning: Tuning) -> Filters:
+    """The filters of every row of `history` `[cells, frames, pulses]`."""
+    pieces = models_in_pieces(network, partial(rows_of, history), position, torch.ones_like(position), tuning)
+    return Filters.joined([filters for _, filters in pieces])

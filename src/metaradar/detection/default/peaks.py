@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, pad
 
-from metaradar.dsp.doppler import power, wrap
+from metaradar.dsp.doppler import band_means, power, wrap
+from metaradar.dsp.peaks import largest
 from metaradar.dsp.rows import Rows
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, innovation
 
@@ -65,31 +65,43 @@ def _zoom(model: CellModel, white: Tensor, doppler: Tensor) -> Tensor:
     return doppler
 
 
+def _beside(values: Tensor, index: Tensor) -> Tensor:
+    """`[3, cells, peaks]` of `[cells, grid]`: below, at and above `index`."""
+    steps = torch.arange(-1, 2, device=index.device)[:, None, None]
+    return values.expand(3, -1, -1).gather(2, (index + steps) % values.shape[1])
+
+
 def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:
     """Where parabolas through the log of `outputs` `[cells, grid]` peak, near grid points `[cells, peaks]`."""
     grid = outputs.shape[1]
-    left, middle, right = (outputs.gather(1, (index + step) % grid).log() for step in (-1, 0, 1))
+    left, middle, right = _beside(outputs, index).log()
     return (index + ((right - left) / (4 * middle - 2 * (left + right))).nan_to_num(0).clamp(-0.5, 0.5)) / grid
 
 
-def candidates(model: CellModel, white: Tensor, least_power: float) -> Tensor:
-    """Dopplers `[cells, 2]`: the peak that stands highest over the history, and over the frame around it."""
+def candidates(model: CellModel, white: Tensor, risen: Tensor, least_power: float) -> Tensor:
+    """Dopplers `[cells, 2]`: the peak that stands highest over the history, and over the frame around it.
+
+    Args:
+        risen: `[cells, grid]`, how many times louder than the model the clutter has become.
+    """
     grid = model.gain.shape[-1]
-    before, now = (model.correlate(white[:, -2:]) * model.gain[:, None].rsqrt()).unbind(1)
-    outputs = innovation(now, before, model.persistence)[0] + 1e-20
+    before, now = model.correlate(white[:, -2:]).mul_(model.gain[:, None].rsqrt()).unbind(1)
+    outputs = innovation(now, before, model.persistence)[0].clamp_(1e-20, 1e30)
     reach = min(4 * OVERSAMPLING, grid // 2 - 1)
-    around = avg_pool1d(pad(outputs[:, None], (reach, reach), "circular"), 2 * reach + 1, 1)[:, 0]
-    peaks = outputs * ((outputs >= outputs.roll(1, 1)) & (outputs >= outputs.roll(-1, 1)))
-    highest = (peaks * (-model.level).exp()).argmax(1, keepdim=True)
-    index = torch.cat([highest, (peaks / around).scatter(1, highest, 0).argmax(1, keepdim=True)], 1)
+    beside = outputs.roll(1, 1).maximum(outputs.roll(-1, 1))
+    peaks = torch.ge(outputs, beside, out=beside).mul_(outputs)
+    highest = largest(peaks / (model.level.exp() * risen))[1][:, None]
+    second = largest((peaks / band_means(outputs, reach, reach)).scatter_(1, highest, 0))[1][:, None]
+    index = torch.cat([highest, second], 1)
     doppler, height = peak_dopplers(outputs, index), outputs.gather(1, index)
     # Beside a narrow line the peak is sharper than the grid, and the parabola can lead away from it.
     doppler = torch.where(_outputs(model, white, doppler) >= height, doppler, index / grid)
-    least, most = torch.stack([model.gain.gather(1, (index + step) % grid) for step in (-1, 0, 1)]).aminmax(dim=0)
+    least, most = _beside(model.gain, index).aminmax(dim=0)
     # There the filters of adjacent Dopplers differ too much for any parabola.
-    (steep,) = ((most > OVERSAMPLING**2 * least) & (height > least_power)).any(1).nonzero(as_tuple=True)
-    if len(steep):
-        doppler[steep] = _zoom(model[steep], white[steep], index[steep] / grid)
+    steep = (most > OVERSAMPLING**2 * least) & (height > least_power * risen.gather(1, index))
+    row, _ = at = steep.nonzero(as_tuple=True)
+    if len(row):
+        doppler[at] = _zoom(model[row], white[row], index[at] / grid)
     return doppler
 
 

@@ -43,8 +43,12 @@ class RangeFilter:
         self.snapshots, self.looks = 0, 1.0
         self.excess, self.counted = torch.zeros(2, cells, len(OFFSETS), device=device)
 
-    def learn(self, block: Tensor, bank: Tensor) -> None:
-        """Take in `[cells, frames, pulses]` through the cells' filters, which also pass what refilled pulses add."""
+    def learn(self, block: Tensor, bank: Tensor, powers: Tensor) -> None:
+        """Take in `[cells, frames, pulses]` through the cells' filters, which also pass what refilled pulses add.
+
+        Args:
+            powers: `[cells, frames, dopplers]`, of those filters' outputs.
+        """
         if not self.reach:
             return
         if self.snapshots < ENOUGH_SNAPSHOTS * len(self.covariance):
@@ -52,15 +56,17 @@ class RangeFilter:
             self._learn_covariance((block[self.near[places]] @ bank[places, None, :, ::2]).flatten(2).mT.flatten(0, 1))
         if self.taps is not None:
             # A strong reflector's phase noise is a point too, and the noise floor may slope: so each cell is checked.
-            bank = bank[..., ::2]
-            ratios = (self._outputs(self.taps, block, bank) / power(block @ bank)[:, None]).log_().flatten(2)
+            ratios = (self._outputs(self.taps, block, bank)[..., ::2] / powers[:, None, :, ::2]).log_().flatten(2)
             self.excess = FADING * self.excess + ratios.nan_to_num(0, 0, 0).sum(2)
             self.counted = FADING * self.counted + ratios.isfinite().sum(2)
 
     def _outputs(self, taps: Tensor, frames: Tensor, bank: Tensor) -> Tensor:
         """Powers `[cells, offsets, frames, dopplers]`."""
-        joined = (taps @ frames.flatten(1)[self.near]).view(len(frames), -1, frames.shape[2])
-        return power(joined @ bank, overwrite=True).unflatten(1, (len(OFFSETS), -1))
+        # A view of every run of cells, of which the first and the last also serve the ends of the range.
+        runs, reach = frames.flatten(1).unfold(0, len(self.covariance), 1).mT, self.reach
+        joined = torch.cat([taps[:reach] @ runs[0], taps[reach:-reach] @ runs, taps[-reach:] @ runs[-1]])
+        outputs = joined.view(len(frames), -1, frames.shape[2]) @ bank
+        return power(outputs, overwrite=True).unflatten(1, (len(OFFSETS), -1))
 
     def _learn_covariance(self, rows: Tensor) -> None:
         size = len(self.covariance)

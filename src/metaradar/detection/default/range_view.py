@@ -7,7 +7,7 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from metaradar.detection.default.context import RangeContext, live_quantiles
+from metaradar.detection.default.context import RangeContext, live_quantiles, middle
 from metaradar.detection.default.peaks import peak_dopplers
 from metaradar.dsp.doppler import power, wrap
 
@@ -17,6 +17,8 @@ LOWER = 1 / 3
 FADING = 0.25
 # A peak in a still echo's main lobe with less than this part of its power is that echo's flicker.
 FLICKER = 0.01
+# The least power over the level at which a peak is worth judging.
+LEAST_RATIO = 9.0
 
 
 @cache
@@ -66,15 +68,15 @@ class RangeView:
         lasting = self.lasting * (self.recent / self.lasting) ** FADING
         self.lasting = lasting.where(lasting.isfinite(), self.recent)
         if context.exists:
-            cell = torch.arange(context.cells, device=spectra.device)
-            lower, median = context.quantiles(self.recent, cell, (LOWER, 0.5)).unbind(-1)
-            left, centre, right = lower.unbind(1)
-            self.level = centre.fmax(left.fmin(right)).fmin(left.fmax(right))
-            self.level *= looks / special.gammaincinv(looks, LOWER)
-            # Inside a patch of clutter the quiet cells beyond its edge must not set the level.
-            self.level = self.level.fmax(median.nan_to_num(0).amax(1) / 2)
+            usual = special.gammaincinv(looks, LOWER) / looks
+
+            def level(quantiles: Tensor) -> Tensor:
+                # Inside a patch of clutter the quiet cells beyond its edge must not set the level.
+                return (middle(quantiles[..., 0]) / usual).fmax(quantiles[..., 1].nan_to_num(0).amax(1) / 2)
+
+            self.level = context.levels(self.recent, (LOWER, 0.5), level)
             # A quantile is worth a mean of about half as many.
-            self.worth = looks * context.size * context.step / context.stride / 2
+            self.worth = looks * context.worth / 2
 
     def peaks(self, frames: Tensor, spectra: Tensor, least_ratio: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Cell, frame, Doppler and power over the level `[peaks]`, of up to two peaks in each cell and frame.
@@ -83,6 +85,8 @@ class RangeView:
         """
         size = spectra.shape[2]
         cell, frame = ((spectra / self.level[:, None]).amax(2) > least_ratio).nonzero(as_tuple=True)
+        if not len(cell):
+            return cell, frame, spectra.new_zeros(0), spectra.new_zeros(0)
         own, grid = spectra[cell, frame], torch.arange(size, device=spectra.device) / size
         top, where = own.max(1, keepdim=True)
         bins = (wrap(grid - where / size).abs() * size / 2).clamp(min=2) - 0.5
@@ -90,7 +94,8 @@ class RangeView:
         flicker = FLICKER * power(frames[cell, frame].mean(1, keepdim=True)) * (wrap(grid).abs() * size <= 5)
         is_peak = (own > own.roll(1, 1)) & (own >= own.roll(-1, 1)) & (own > sidelobes + flicker)
         # Clutter that has just begun shows only in this frame. Its median is too rough to count unless far higher.
-        around = spectra[self.context.windows(cell)[:, 1, ::2], frame[:, None]].mT.contiguous()
+        near = self.context.windows(cell)[:, 1, ::2] * spectra.shape[1] + frame[:, None]
+        around = spectra.flatten(0, 1).index_select(0, near.flatten()).unflatten(0, near.shape).mT.contiguous()
         level = self.level[cell].maximum(live_quantiles(around, (0.5,))[0][..., 0] / 2)
         ratio, index = (own / level * is_peak).topk(2)
         row, rank = (ratio > least_ratio).nonzero(as_tuple=True)

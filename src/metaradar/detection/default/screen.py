@@ -5,56 +5,66 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from metaradar.batches import batch_size
+from metaradar.batches import batch_size, each_piece
 from metaradar.detection.default.filters import Filters
-from metaradar.detection.tuning import Tuning
+from metaradar.detection.default.peaks import peak_dopplers
 from metaradar.dsp.doppler import power
 from metaradar.dsp.peaks import largest
+from metaradar.dsp.rows import Rows
 from metaradar.networks.cell_model import PLAUSIBLE, innovation
 
 
 @dataclass
-class Screened:
+class Screened(Rows):
     """Tensors start `[cells, frames]`.
 
     Attributes:
-        outputs: `[..., dopplers]`, each filter's power less its prediction from the frame before.
-        peak, index: The output that stands highest over its usual level: by how much, and at which Doppler.
+        powers: `[..., dopplers]`, of each filter's output.
+        outputs: The same, less its prediction from the frame before.
+        peak, index, doppler: The output that stands highest over its usual level: by how much, and where.
         promising: Whether the encoder might find a target.
     """
 
+    powers: Tensor
     outputs: Tensor
     peak: Tensor
     index: Tensor
+    doppler: Tensor
     promising: Tensor
 
 
 def phase_steps(filters: Filters, before: Tensor, now: Tensor, significance: float) -> Tensor:
     """`[frames]`: how the receiver's phase has turned since the frame before, judged by the echoes that repeat."""
-    cell, best = torch.arange(len(now), device=now.device), power(filters.persistence).argmax(1)
+    cell, best = torch.arange(len(now), device=now.device), filters.steadiest
     persistence, bank = filters.persistence[cell, best, None], filters.bank[cell, :, best, None]
-    earlier, later = (before @ bank)[..., 0], (now @ bank)[..., 0]
+    earlier, later = ((each * bank.mT).sum(2) for each in (before, now))
     votes = later * (persistence * earlier).conj() / (1 - power(persistence))
     total = (votes * (power(earlier).maximum(power(later)) < PLAUSIBLE)).sum(0)
     # The left side is twice the log likelihood ratio of a turn against none.
     return torch.where(4 * (total.abs() - total.real) > significance**2, total.sgn(), 1)
 
 
-def screen(filters: Filters, before: Tensor, now: Tensor, tuning: Tuning) -> Screened:
-    """Filter `now` `[cells, frames, pulses]`, given the frame `before` each."""
-    step = batch_size(now.device, 2**16 // (now.shape[1] * filters.bank.shape[2]))
+def screen(filters: Filters, frames: Tensor, turn: Tensor, risen: Tensor) -> Screened:
+    """Filter the last of `frames` `[cells, frames, pulses]`, one for each phase step in `turn`.
 
-    def piece(first: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    Args:
+        frames: As many first ones are the frame before each, so the two sets may overlap.
+        risen: `[cells, dopplers]`, how many times louder than their models the cells around have become.
+    """
+    count = len(turn)
+    step = batch_size(frames.device, 2**16 // (count * filters.bank.shape[2]))
+
+    def piece(first: int) -> Screened:
         at = slice(first, first + step)
-        bank, zones = filters.bank[at], filters.zones[at] + 1e-6
-        outputs = innovation(now[at] @ bank, before[at] @ bank, filters.persistence[at, None])[0].nan_to_num_(0, 1e30)
-        level, level_spread = filters.usual[at, None].unbind(-1)
-        peak, index = largest(outputs * (-level - level_spread).exp())
-        # In a calm frame the encoder lowers the threshold, but no further than the rest of the peak's zone shows.
-        member = zones / zones.sum(2, keepdim=True)
-        others = (member @ zones.sum(1)[..., None]).mT.sub_(1).clamp_(min=1e-3)
-        rest = (outputs @ zones @ member.mT).sub_(outputs).div_(others)
-        calm = rest.clamp_(min=(level - tuning.level_deviations * level_spread).exp())
-        return outputs, peak, index, peak.maximum((outputs / calm).amax(-1)) > tuning.screen_power
+        filtered, bounds = frames[at] @ filters.bank[at], filters.bounds[at]
+        powers, before = power(filtered), filtered[:, :count] * turn[:, None]
+        outputs = innovation(filtered[:, -count:], before, filters.persistence[at, None], powers[:, :count])[0]
+        levelled = outputs.nan_to_num_(0, 1e30) / risen[at, None]
+        offset, least, most, loud = bounds[:, 2:, None].unbind(1)
+        bound = torch.baddbmm(offset, levelled @ filters.zones[at], bounds[:, :2]).clamp_(least, most)
+        promising = bound.sub_(levelled).amin(-1) < 0
+        peak, index = largest(levelled.div_(loud))
+        doppler = peak_dopplers(outputs.flatten(0, 1), index.view(-1, 1)).view_as(peak)
+        return Screened(powers[:, -count:], outputs, peak, index, doppler, promising)
 
-    return Screened(*(torch.cat(each) for each in zip(*map(piece, range(0, len(now), step)), strict=True)))
+    return Screened.joined(list(each_piece(piece, range(0, len(frames), step), frames.device)))

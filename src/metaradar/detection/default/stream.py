@@ -84,6 +84,7 @@ class DefaultStream(Stream):
         self.dwell: Dwell | None = None
         self.pending: list[Tensor] = []
         self.scores: list[tuple[Tensor, Tensor]] = []
+        self.views: list[tuple[Tensor, Tensor]] = []
         self.slope, self.seen, self.next_review = TailSlope(self.tuning), 0, 0
 
     def start(self, cells: int, pulses: int) -> int:
@@ -110,7 +111,9 @@ class DefaultStream(Stream):
             now = block[:, done : done + self._frames_to_review()].contiguous()
             series, rows = torch.cat([self.anchor, now], 1), slice(done, done + now.shape[1])
             if self.background.modelled.any() or self.seen >= LEAST_HISTORY:
-                scores = judge(series, now * self.background.modelled[:, None, None])
+                unjudged = bool(now[~self.background.modelled].any())
+                scores = judge(series * self.background.modelled[:, None, None] if unjudged else series)
+                self.views += [] if unjudged else [(scores.powers, scores.surroundings.spectra)]
                 self.scores.append((scores.statistic, scores.doppler))
                 scores = scores if self.dwell is None else self.dwell(now, scores, self.frames + done)
                 statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
@@ -166,11 +169,11 @@ class DefaultStream(Stream):
             if settings.correct and self.background.support is not None:
                 # The recording may hold a weak target throughout, so its support shows the tail instead.
                 shown = support[:, -max(MOST_SUPPORT // cells, 2 * LEAST_HISTORY) :].expand(cells, -1, -1)
-                self.slope.count(self._reviewed()(shown, shown[:, ANCHOR_FRAMES:]).statistic)
+                self.slope.count(self._reviewed()(shown).statistic)
         elif settings.neighbours:
             past = self.background.start_from_range(first)
             if past is not None:
-                self.anchor, self._warm_up = past[:, -ANCHOR_FRAMES:], 0
+                self.anchor, self._warm_up = past, 0
         self.dwell = self.open_dwell(self.background)
         if self.dwell is not None and self.support is not None and settings.correct:
             self.dwell.start_from_support(self.support.transpose(0, 1))
@@ -206,9 +209,11 @@ class DefaultStream(Stream):
             statistic, doppler = (torch.cat(each, 1) for each in zip(*self.scores, strict=True))
             lines = lasting_lines(statistic, doppler, block.shape[2])
             found = lines if found is None else lines | found
-        background.learn(block, self.censor, self.seen, found)
+        whole = len(self.views) == len(self.pending)
+        views = tuple(torch.cat(each, 1) for each in zip(*self.views, strict=True)) if whole else None
+        background.learn(block, self.censor, self.seen, found, views)
         if self.settings.correct and self.scores and self.seen > LEAST_HISTORY:
             self.slope.count(statistic[background.without_target()])
         if self.dwell is not None:
             self.dwell.review(self.settings.correct)
-        self.pending, self.scores = [], []
+        self.pending, self.scores, self.views = [], [], []

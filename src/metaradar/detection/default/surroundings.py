@@ -9,9 +9,9 @@ from torch import Tensor
 
 from metaradar.detection.default.context import RangeContext, live_quantiles
 from metaradar.detection.default.filters import Filters
-from metaradar.detection.default.peaks import Peaks
+from metaradar.detection.default.peaks import MATCHED, Peaks
 from metaradar.detection.default.range_view import RangeView
-from metaradar.dsp.doppler import power
+from metaradar.dsp.doppler import nearest_index, power
 from metaradar.networks.cell_model import at_doppler
 
 UPPER = 0.85
@@ -19,10 +19,20 @@ UPPER = 0.85
 BESIDE_DOPPLER, BESIDE_RANGE = (2, 4, 8), (1, 2, 4, 7)
 
 
-def _windows(values: Tensor, near: Tensor, index: Tensor, parts: tuple[float, ...]) -> Tensor:
-    """Quantiles `[peaks, 3, parts]` of the positive `values` `[cells, ...]` at the flat `index` in the cells `near`."""
+def _around(values: Tensor, near: Tensor, index: Tensor) -> Tensor:
+    """The positive `values` `[cells, ...]` at the flat `index` `[peaks]` in the cells `near`; NaN in place of 0."""
     around = values.take(near * values[0].numel() + index[:, None, None])
-    return live_quantiles(around.masked_fill_(around == 0, torch.nan), parts)[0]
+    return around * (around / around)
+
+
+def _windows(values: Tensor, near: Tensor, index: Tensor, parts: tuple[float, ...]) -> Tensor:
+    """Their quantiles `[peaks, 3, parts]`."""
+    return live_quantiles(_around(values, near, index), parts)[0]
+
+
+def has_risen(level: Tensor, worth: Tensor | float, significance: float) -> Tensor:
+    """Whether a mean of `worth` exponential samples lies above 1 beyond chance."""
+    return worth * (level - 1 - level.log()) * (level > 1) > significance**2
 
 
 def marginal_inputs(
@@ -34,11 +44,12 @@ def marginal_inputs(
         recent: `[cells, dopplers]`, mean output power in the last `looks` frames that were learned from.
     """
     model, size = filters.model, recent.shape[1]
-    near, index = context.windows(cell), (doppler * size).round().long() % size
+    near, index = context.windows(cell), nearest_index(doppler, size)
     # In Gaussian clutter the powers are gamma-distributed.
     usual = recent.new_tensor([special.gammaincinv(looks, part) / looks for part in (0.5, UPPER)])
-    level_spread = _windows(filters.usual[..., 1] * (recent > 0), near, index, (0.5, UPPER))
-    recent = _windows(recent, near, index, (0.5, UPPER)) / usual
+    recent = _around(recent, near, index)
+    level_spread = live_quantiles(_around(filters.usual, near, 2 * index + 1) + 0 * recent, (0.5, UPPER))[0]
+    recent = live_quantiles(recent, (0.5, UPPER))[0] / usual
     own = (doppler - model.centre[cell])[:, None]
     level, spread, gain, persistence = (
         at_doppler(each, own, cell)[:, 0] for each in (model.level, model.level_spread, model.gain, model.persistence)
@@ -80,20 +91,23 @@ class Surroundings:
         that the models do not know yet, so it costs steady clutter no sensitivity.
         """
         context, size = self.view.context, self.outputs.shape[2]
-        near, index = context.windows(peaks.cell), (peaks.doppler * size).round().long() % size
+        near, index = context.windows(peaks.cell), nearest_index(peaks.doppler, size)
         now = _windows(self.outputs, near, peaks.frame * size + index, (0.5,)) / math.log(2)
         recent = _windows(self.recent, near, index, (0.5,)) * looks / special.gammaincinv(looks, 0.5)
         level = torch.cat([now, recent], 2)
         # A median is worth a mean of half as many samples, and the greatest of the windows errs low half as often.
-        worth = level.new_tensor([1, looks]) * context.size * context.step / context.stride
-        limit = worth * (peaks.power[:, None, None] / (level * worth)).log1p()
-        risen = worth * (level - 1 - level.log()) * (level > 1) > significance**2
-        return limit.where(risen & context.exists, torch.inf).amin(2).sort().values
+        worth = level.new_tensor([1, looks]) * context.worth
+        # Like with like: between two filters, beside a notch, the other cells' outputs would be far higher too.
+        own = peaks.power.minimum(self.outputs[peaks.cell, peaks.frame, index]).where(
+            peaks.test != MATCHED, peaks.power
+        )
+        limit = worth * (own[:, None, None] / (level * worth)).log1p()
+        return limit.where(has_risen(level, worth, significance), torch.inf).amin(2).sort().values
 
     def __call__(self, cell: Tensor, frame: Tensor, doppler: Tensor) -> Tensor:
         """`[peaks, features]`: logs of ratios, so the receiver's gain does not matter."""
         (cells, _, size), context, view = self.outputs.shape, self.view.context, self.view
-        index = (doppler * size).round().long() % size
+        index = nearest_index(doppler, size)
         outputs, spectra = self.outputs[cell, frame], self.spectra[cell, frame]
         output, own = (each.gather(1, index[:, None]) for each in (outputs, spectra))
         recent, lasting, modelled = (each[cell, index, None] for each in (view.recent, view.lasting, self.filters.gain))
