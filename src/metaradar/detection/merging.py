@@ -3,6 +3,7 @@
 1. Each line climbs to a peak of the echo over range and Doppler.
 2. A peak that the range sidelobes of stronger ones explain joins the one that explains most of it.
 3. Peaks near each other in range join if the spectrum between their Dopplers is filled, unless all are points.
+   A chain of them is cut if it joins like peaks of very different Doppler.
 4. A target lies at the centroid of the parts that share its Doppler, unless the peak that it names is a clean point.
 """
 
@@ -91,6 +92,7 @@ class Merger:
         position = self.cell[peaks] + offset
         real = np.flatnonzero(~sidelobe)
         links = real[self._links(peaks[real], first[real], last[real], is_point[real], position[real])]
+        links = self._within_widest_spread(peaks, links)
         target = connected(len(peaks), *np.hstack([links, (np.flatnonzero(sidelobe), peak_of[source[sidelobe]])]))
 
         label, amplitude = target[peak_of], self.amplitude * ~(sidelobe[peak_of] | wrapped_round)
@@ -186,6 +188,16 @@ class Merger:
         extended[pairs[:, ~together & (distance < self.stride + 1.5)]] = True
         cluster = connected(len(peaks), *pairs)
         return pairs[:, together | np.isin(cluster[pairs[0]], cluster[extended])]
+
+    def _within_widest_spread(self, peaks: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """Cut the `links` that would chain two like peaks into one target although their Dopplers are far apart."""
+        cluster, amplitude, doppler = connected(len(peaks), *links), self.amplitude[peaks], self.doppler[peaks]
+        main = greatest(amplitude, cluster)[cluster]
+        from_main = abs(wrapped(doppler - doppler[main]))
+        far = (from_main > self.tuning.widest_spread) & (amplitude >= self.edge * amplitude[main])
+        rival = greatest(amplitude * far, cluster)[cluster]
+        side = far[rival] & (abs(wrapped(doppler - doppler[rival])) < from_main)
+        return links[:, side[links[0]] == side[links[1]]]
 
     def _coherent(self, peaks: np.ndarray) -> np.ndarray:
         """Whether each peak's main lobe is the same at the Dopplers beside it, as a point's is however it moves."""

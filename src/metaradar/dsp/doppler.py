@@ -19,9 +19,8 @@ def nearest_index(doppler: Tensor, count: int) -> Tensor:
 
 @cache
 def _band_matrix(count: int, below: int, above: int, step: int, device: torch.device) -> Tensor:
-    with torch.inference_mode(False):
-        index = torch.arange(count, device=device)
-        return ((index[:, None] - index[::step] + below) % count <= below + above) / (below + above + 1)
+    index = torch.arange(count, device=device)
+    return ((index[:, None] - index[::step] + below) % count <= below + above) / (below + above + 1)
 
 
 def band_means(powers: Tensor, below: int, above: int, step: int = 1) -> Tensor:

@@ -13,7 +13,7 @@ from metaradar.detection.default.background import LEAST_HISTORY, Background, is
 from metaradar.detection.default.censor import lasting_lines
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.dwell import Dwell
-from metaradar.detection.default.scoring import Arbiter, Judge
+from metaradar.detection.default.scoring import Arbiter, Judge, Scores
 from metaradar.detection.default.support import head_for_support
 from metaradar.detection.default.tail_slope import TailSlope
 from metaradar.detection.front_end import FrontEnd
@@ -106,21 +106,11 @@ class DefaultStream(Stream):
             done = self._open(block)
             statistic[:done], doppler[:done] = LEAST_STATISTIC, 0
         while done < block.shape[1]:
-            judge = self._reviewed()
-            assert self.background is not None
-            now = block[:, done : done + self._frames_to_review()].contiguous()
-            series, rows = torch.cat([self.anchor, now], 1), slice(done, done + now.shape[1])
-            if self.background.modelled.any() or self.seen >= LEAST_HISTORY:
-                unjudged = bool(now[~self.background.modelled].any())
-                scores = judge(series * self.background.modelled[:, None, None] if unjudged else series)
-                self.views += [] if unjudged else [(scores.powers, scores.surroundings.spectra)]
-                self.scores.append((scores.statistic, scores.doppler))
-                scores = scores if self.dwell is None else self.dwell(now, scores, self.frames + done)
+            rows = slice(done, done := done + self._frames_to_review())
+            if (judged := self._judged(block[:, rows], self.frames + rows.start)) is not None:
+                scores, found = judged
                 statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
-                found = judge.lines(now, scores, self.threshold)
-                lines.append(replace(found, frame=found.frame + done))
-            self.pending.append(now)
-            self.anchor, self.seen, done = series[:, -ANCHOR_FRAMES:], self.seen + now.shape[1], rows.stop
+                lines.append(replace(found, frame=found.frame + rows.start))
         return Lines(*map(torch.cat, zip(*(vars(each).values() for each in lines), strict=True))) if lines else None
 
     def finish(self) -> None:
@@ -149,6 +139,22 @@ class DefaultStream(Stream):
             return torch.cat([part.statistic for part in parts], 1).T
 
         return statistic
+
+    @torch.inference_mode()  # a fifth faster with few cells
+    def _judged(self, now: Tensor, first: int) -> tuple[Scores, Lines] | None:
+        """Take `[cells, frames, pulses]`, which end by the next review. None while there is too little history."""
+        judge, now, judged = self._reviewed(), now.contiguous(), None
+        series, modelled = torch.cat([self.anchor, now], 1), judge.background.modelled
+        if modelled.any() or self.seen >= LEAST_HISTORY:
+            unjudged = bool(now[~modelled].any())
+            scores = judge(series * modelled[:, None, None] if unjudged else series)
+            self.views += [] if unjudged else [(scores.powers, scores.surroundings.spectra)]
+            self.scores.append((scores.statistic, scores.doppler))
+            scores = scores if self.dwell is None else self.dwell(now, scores, first)
+            judged = scores, judge.lines(now, scores, self.threshold)
+        self.pending.append(now)
+        self.anchor, self.seen = series[:, -ANCHOR_FRAMES:], self.seen + now.shape[1]
+        return judged
 
     def _open(self, block: Tensor) -> int:
         """Make the first models at the first live frame of `block`, and return how many frames come before it."""
@@ -185,6 +191,7 @@ class DefaultStream(Stream):
             return LEAST_HISTORY - self.seen
         return period - (self.seen - LEAST_HISTORY * (self.support is None)) % period
 
+    @torch.inference_mode()
     def _reviewed(self) -> Judge:
         """Reviews wait for the frame after them, so a recording that ends on one does not pay for it."""
         background, settings = self.background, self.settings
