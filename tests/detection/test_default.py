@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from metaradar import load_detector
+from metaradar.detection.default.evidence import pooled
 from metaradar.detection.default.tail_slope import TailSlope
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import steering, wrap
@@ -167,6 +168,22 @@ def test_drift_is_followed():
     assert alarms(draw(named_clutter("III", drift_db=0.03, drift_mps=0.005), 300, 48), pfa=1e-3)[25:].mean() < 3e-3
 
 
+@pytest.mark.parametrize("rail", [20, 90])
+def test_a_target_that_clips_the_converter_is_still_found_at_its_doppler(rail):
+    iq = torch.randn(20, 24, 32, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+    iq[10:, 12] += 100 * torch.exp(2j * torch.pi * 0.21 * torch.arange(32))
+    torch.view_as_real(iq).clamp_(-rail, rail)
+    result = load_detector().detect(iq)
+    assert result.detected[10:, 12].all() and (result.doppler[10:, 12] - 0.21).abs().max() < 0.01
+
+
+def test_a_pair_of_cells_has_no_more_evidence_than_both_together():
+    generator = torch.Generator().manual_seed(0)
+    evidence, doppler = 3 * torch.randn(200, 50, generator=generator), torch.rand(200, 50, generator=generator)
+    beside = torch.nn.functional.max_pool1d(evidence.T, 3, 1, 1).T.clamp(min=0)
+    assert (pooled(evidence, doppler, 1, 32, Tuning()) <= evidence.clamp(min=0) + beside).all()
+
+
 @pytest.mark.parametrize("fault", ["dropout", "partial dropout", "clipping", "cell wakes", "cell dies"])
 def test_receiver_faults_raise_no_flood(fault):
     iq = draw("III", 120, 40)
@@ -179,8 +196,7 @@ def test_receiver_faults_raise_no_flood(fault):
     else:
         iq[slice(0, 52) if fault == "cell wakes" else slice(52, None), ::3] = 0
     result = load_detector(pfa=1e-4).detect(iq)
-    # A quarter of the frames clip, and some of the 1,200 spread their distortion no wider than a target would.
-    assert result.statistic[5:].isfinite().all() and result.detected.sum() <= (24 if fault == "clipping" else 10)
+    assert result.statistic[5:].isfinite().all() and result.detected.sum() <= 10
 
 
 def test_the_tail_slope_restores_a_heavy_tail_and_leaves_a_right_one():

@@ -239,3 +239,13 @@ def test_in_one_cell_a_spike_is_an_echo_and_only_zeros_are_mended():
     assert mended(iq) is iq and mended(iq, least_cells=1) is not iq
     iq[2, 0, 9] = 0
     assert abs(mended(iq)[2, 0, 9] - iq[2, 0, 8]) < 6
+
+
+def test_clipped_samples_are_refilled_close_to_the_truth_in_any_blocks():
+    iq = scene("clutter")
+    clipped = torch.view_as_complex(torch.view_as_real(iq).clamp(-2000, 2100))
+    whole = FrontEnd(48, 32, iq.device)(clipped)
+    assert power(whole - iq).sum() < 1e-3 * power(clipped - iq).sum()
+    assert torch.equal(whole[clipped == iq], iq[clipped == iq])
+    front_end = FrontEnd(48, 32, iq.device)
+    assert torch.allclose(torch.cat([front_end(frame[None]) for frame in clipped]), whole, atol=0.1)

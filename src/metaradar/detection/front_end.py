@@ -17,6 +17,7 @@ from metaradar.dsp.bad_pulses import (
     pulse_scores,
     score_limit,
 )
+from metaradar.dsp.clipping import Rails
 from metaradar.dsp.covariance import row_products
 from metaradar.dsp.gain_steps import GainSteps
 from metaradar.dsp.mending import mend
@@ -44,7 +45,7 @@ class Survey(NamedTuple):
 
 
 class FrontEnd:
-    """Refills lost and jammed pulses, undoes a taper and steps of gain, and measures how range cells correlate.
+    """Refills lost, jammed and clipped samples, undoes a taper and steps of gain, and measures range correlation.
 
     It is causal, and its results do not depend on the block sizes. Frames without a fault pass bit for bit.
 
@@ -68,6 +69,7 @@ class FrontEnd:
         self.segments = [slice(pulses * part // parts, pulses * (part + 1) // parts) for part in range(parts)]
         self.order = max(1, min(MOST_ORDER, int(tuning.order_share * pulses)))
         self.gain = GainSteps(len(self.sample), GAIN_FRAMES, tuning.significance, device)
+        self.rails = Rails(device)
         self.pattern = PulseGains(pulses, tuning.significance, device)
         self.unsteady = UnsteadyPulses(self.segments, self.order, tuning.least_cells, tuning.significance)
 
@@ -81,7 +83,8 @@ class FrontEnd:
                 most = batch_size(self.device, PIECE_SAMPLES // (len(self.sample) * block.shape[2]))
                 size = min(size, most, self.pattern.due, self.unsteady.due)
             piece = block[first : first + size]
-            pieces.append(self._mended(piece) if self.measured else self._first(piece))
+            whole = self._without_clipping(piece) if self.search else piece
+            pieces.append(self._mended(whole) if self.measured else self._first(whole))
             changed |= pieces[-1] is not piece
             first, self.frames = first + len(piece), self.frames + len(piece)
         return torch.cat(pieces) if changed else block
@@ -175,6 +178,14 @@ class FrontEnd:
         """How many independent cells the `live` ones `[frames, cells]` of the sample are worth; 0 if too few."""
         count = live.sum(1)
         return (count / self.redundancy).clamp(min=1) * (count >= self.tuning.least_cells)
+
+    def _without_clipping(self, frames: Tensor) -> Tensor:
+        at, clipped = self.rails.clipped(frames)
+        if not len(at):
+            return frames
+        # Whole numbers can reach their greatest value twice by chance, so a sample that fits its prediction stays.
+        mended = self._refilled(frames[at], clipped, clipped, at)
+        return frames if torch.equal(mended, frames[at]) else frames.index_copy(0, at, mended)
 
     def _without_zeros(self, frames: Tensor) -> Tensor:
         at = has_zero_parts(frames).nonzero()[:, 0]
