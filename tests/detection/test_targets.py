@@ -156,6 +156,13 @@ def test_two_spread_targets_in_one_cell_are_two_rows():
     assert scene.share_with(2) >= 0.9
 
 
+def test_a_weak_target_between_two_others_does_not_chain_them_into_one():
+    scene = Scene(BOXCAR, 16).echo(30, 0.0, 25, 5).echo(30, 0.2, 17, 5).echo(30, 0.4, 25, 5)
+    rows = scene.targets()
+    for doppler in (0.0, 0.4):
+        assert rows[abs(rows["doppler"] - doppler) < 0.05]["frame"].nunique() >= 0.9 * FRAMES
+
+
 def test_a_raised_floor_does_not_join_dopplers_further_apart_than_the_widest_spread():
     """A detector may have mended the pulse of interference that is still in the samples."""
     iq = torch.zeros(1, 20, 32, dtype=torch.complex64)

@@ -1,5 +1,6 @@
 """A table whose columns are tensors."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
@@ -17,7 +18,7 @@ class Rows:
     """For a dataclass whose fields have one row for each item: tensors, or tables like itself."""
 
     @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
+    def joined(cls, parts: Sequence[Self]) -> Self:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(each[0].joined(each) if isinstance(each[0], Rows) else torch.cat(each) for each in columns))
 
