@@ -2,7 +2,6 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 import torch
 from omegaconf import DictConfig, OmegaConf
@@ -11,9 +10,9 @@ from pytorch_lightning import Trainer, seed_everything
 from metaradar.cli.run.assembly import build, build_training_module
 from metaradar.cli.run.lock import held
 from metaradar.cli.run.quiet import quiet_lightning
+from metaradar.cli.run.stored_config import read_config, trusted
 from metaradar.errors import InputError
 from metaradar.files import atomic
-from metaradar.networks.parts import require_trust
 from metaradar.training.callbacks.checkpoints import checkpoint_path, export_checkpoint
 
 # What sets the size of each model's calibration.
@@ -35,7 +34,7 @@ def run(config: DictConfig) -> None:
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"device {config.device!r} is not available: {str(error).splitlines()[0]}") from error
 
-    trained = _settings(source / "config.yaml", config)
+    trained = _settings(source, config)
     seed_everything(trained.seed, verbose=False)
     module = build_training_module(trained)
     quiet_lightning()
@@ -51,19 +50,12 @@ def run(config: DictConfig) -> None:
     print(f"Exported step {step}. Use it as model_dir={output}")
 
 
-def _settings(path: Path, config: DictConfig) -> DictConfig:
+def _settings(source: Path, config: DictConfig) -> DictConfig:
     """What the run was trained with, and the sizes asked for now."""
-    stored: Any = OmegaConf.to_container(OmegaConf.load(path))
-    if not isinstance(stored, dict) or not {"seed", "trainer", "data", "model"} <= stored.keys():
-        raise InputError(f"{path} is not the config of a training run")
+    stored = read_config(source)
     # The optimiser and its schedule play no part in an export, so they are no reason to ask for trust.
-    used: dict[str, Any] = {key: stored.get(key) for key in ("seed", "data", "model", "encoder", "loss")}
-    used["trainer"] = {"max_steps": stored["trainer"]["max_steps"]}
-    require_trust(path, used, config.trust_code, own=("training", "networks", "data", "simulation"))
-    if "${" in str(used) and not config.trust_code:
-        raise InputError(f"{path} holds an interpolation, which could name any code; if you trust it, set trust_code")
-    if "trust_code" in used["model"]:
-        used["model"]["trust_code"] = config.trust_code
+    used = {key: stored.get(key) for key in ("seed", "data", "model", "encoder", "loss")}
+    used = trusted(source, used | {"trainer": {"max_steps": stored["trainer"]["max_steps"]}}, config.trust_code)
     for key in _SIZES:
         if config[key] is not None:
             if key not in used["model"]:
