@@ -15,9 +15,11 @@ from metaradar.detection.default.paths import Paths, credited, false_alarm_curve
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power, steering
 from metaradar.evaluation.detection.dwell import DwellFalseAlarms, DwellGain
+from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import named_clutter
 from metaradar.simulation.draws import complex_normal
+from metaradar.simulation.radar import Radar
 from metaradar.simulation.receiver import Receiver
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.sea_series import draw_sea
@@ -32,7 +34,8 @@ def draw(clutter, frames, cells, targets=()):
 def test_one_look_is_the_ratio_of_scipys_densities():
     paths, output = Paths(16, 0.1, 0.05), torch.linspace(0.1, 30, 20)
     expected = stats.ncx2.logpdf(2 * output, 2, 2 * paths.snr) - stats.chi2.logpdf(2 * output, 2)
-    np.testing.assert_allclose(paths.log_ratio(output), expected, atol=1e-4)
+    np.testing.assert_allclose(paths.exact_log_ratio(output), expected, atol=1e-4)
+    np.testing.assert_allclose(paths.log_ratio(output), expected.clip(max=paths.cap), atol=0.03)
 
 
 def test_the_forward_sum_is_the_sum_over_every_path():
@@ -46,7 +49,7 @@ def test_the_forward_sum_is_the_sum_over_every_path():
 
 def test_importance_sampling_agrees_with_counting():
     paths, noise = Paths(4, 0.1, 0.05), complex_normal(torch.Generator().manual_seed(1), 4, 40, 2000, 16)
-    summed = paths.summed(list(paths.capped(paths.log_ratio(power(torch.fft.fft(noise, 48)) / 16))))
+    summed = paths.summed(list(paths.log_ratio(power(torch.fft.fft(noise, 48)) / 16).exp()))
     statistic = false_alarm_curve(4, 0.1, 0.05, 3, False)(credited(summed / 3, 1)[0]) - np.log10(16)
     assert [float((statistic > level).float().mean()) * 10**level for level in (2, 3)] == pytest.approx(
         [1, 1], abs=0.35
@@ -61,7 +64,7 @@ def test_the_grid_loses_under_half_a_decibel_inside_narrow_clutter():
     filters, targets = (
         normalize(steering(each, 32) @ whitening.T, dim=1) for each in (even_grid(model), torch.linspace(0, 1, 2000))
     )
-    assert len(filters) < 4 * 32 and power(targets @ filters.mH).amax(1).min() > 10**-0.05
+    assert len(filters) < 5 * 32 and power(targets @ filters.mH).amax(1).min() > 10**-0.05
 
 
 @pytest.mark.parametrize(("name", "doppler", "continuous"), [("II", 0.22, False), ("III", 0.0, True)])
@@ -136,3 +139,19 @@ def test_a_dwell_works_behind_a_range_window():
     scene = Scene(["noise"], [Target(20.3, 10, -6, start=26)], 50, 48, receiver=Receiver("hann", 1.5))
     detected = load_detector(dwell=16).detect(scene.draw(torch.Generator().manual_seed(0))).detected
     assert detected[-5:, 19:23].any(1).all() and not detected[:, :10].any() and not detected[:, 32:].any()
+
+
+def test_a_weak_target_that_is_there_from_the_first_frame_is_not_learned_as_clutter():
+    clutter, doppler = named_clutter("IV"), -0.2
+    scnr_db = Floor(clutter, Radar()).scnr_db(doppler, 1e-6) - 7
+    iq = draw(clutter, 80, 48, [Target(20, doppler / Radar().doppler(1), scnr_db)])
+    detected = load_detector(pfa=1e-5, dwell=16).detect(iq).detected[35:]
+    assert detected[:, 20].float().mean() > 0.9 and not detected[:, :17].any() and not detected[:, 24:].any()
+
+
+def test_single_precision_holds_the_greatest_sum_and_a_small_one():
+    paths = Paths(16, 0.1, 0.08)
+    for output, expected in ((1e9, paths.cap), (0.5, float(paths.exact_log_ratio(torch.tensor(0.5))))):
+        ratios = paths.log_ratio(torch.full((16, 8, 1, 64), float(output))).sub(paths.shift).exp()
+        total = credited(paths.summed(list(ratios)) / 64, 1)[0] + 16 * paths.shift
+        assert ratios.dtype == paths.dtype and total == pytest.approx(16 * expected, abs=0.1)

@@ -34,7 +34,8 @@ def faint_targets(suspects: pd.DataFrame, targets: pd.DataFrame, pulses: int, st
     away = np.maximum(plain["first_cell"][target] - position[row], position[row] - plain["last_cell"][target]) / stride
     # Without a range window, a sidelobe falls as 1 / (pi * distance).
     sidelobe_db = plain["snr_db"][target] - 20 * np.log10(np.pi * away.clip(min=1))
-    explained = (away < 1.5) | (sidelobe_db + _SIDELOBE_MARGIN_DB > snr_db[best][row])
-    explained &= abs(wrapped(doppler[best][row] - plain["doppler"][target])) * pulses <= LINE_BINS
+    apart = abs(wrapped(doppler[best][row] - plain["doppler"][target])) * pulses
+    explained = (away < 1.5) & (apart <= LINE_BINS)
+    explained |= (sidelobe_db + _SIDELOBE_MARGIN_DB > snr_db[best][row]) & (apart <= LINE_BINS / 2)
     rows = suspects.iloc[best].assign(position=position, first_cell=cell[best], last_cell=cell[best], faint=True)
     return rows[np.bincount(row, explained, len(best)) == 0]  # type: ignore[no-any-return]

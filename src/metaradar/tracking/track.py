@@ -13,6 +13,8 @@ _SNR_MEMORY, _AGILITY_MEMORY = 16, 64
 _RAYLEIGH_DB = 5.57
 # The bounds of a track's separation. Below the lower one it is a part of another's target.
 _LEAST_SEPARATION, _MOST_SEPARATION = -2, 80
+# Places in a row.
+FRAME, DETECTED, DOPPLER, POSITION, RATE = 0, 1, 2, 4, 6
 
 
 @dataclass(slots=True)
@@ -29,7 +31,7 @@ class Track:
         separation: Frames for which it may still go unresolved from another track.
         predecessor: The confirmed track that it began beside.
         waiting: Rows that are reported only if the score reaches the level of confirmation.
-        last_seen: The row of its last detection.
+        last_seen, last_released: The row of its last detection, and the last that it has reported.
     """
 
     state: State
@@ -50,6 +52,7 @@ class Track:
     predecessor: "Track | None" = None
     waiting: list[list] = field(default_factory=list)
     last_seen: list = field(default_factory=list)
+    last_released: list = field(default_factory=list)
 
     def predict(self, model: MultipleModelFilter, noise: float) -> float:
         """Move on by a frame. Returns the reach of its gate, for detections whose position has this variance."""
@@ -93,11 +96,8 @@ class Track:
         if self.bearings:
             row += [each.angle_deg for each in self.bearings] + [each.sd_deg for each in self.bearings]
         if detected:
-            if self.waiting and not self.waiting[-1][1]:
-                gap = frame - self.last_seen[0]
-                for age, missed in enumerate(self.waiting[1 - gap :], 1):
-                    for column in (2, 4, 6):
-                        missed[column] = self.last_seen[column] + (row[column] - self.last_seen[column]) * age / gap
+            if self.waiting and not self.waiting[-1][DETECTED]:
+                _interpolate(self.last_seen, self.waiting[self.last_seen[FRAME] + 1 - frame :], row)
             self.last_seen = row
         self.waiting.append(row)
 
@@ -119,20 +119,28 @@ class Track:
             self.separation -= 1
             if self.separation < _LEAST_SEPARATION:
                 self.score = -math.inf
-        elif host.last_seen[0] == self.last_seen[0] and self.separation < _MOST_SEPARATION:
+        elif host.last_seen[FRAME] == self.last_seen[FRAME] and self.separation < _MOST_SEPARATION:
             self.separation += 1
 
-    def has_lost_to(self, other: "Track", frame: int) -> bool:
-        """Whether it has ended, or been unsure since `frame`, and `other` is as faint or as plain as it was."""
-        failed = bool(self.waiting) and (self.score == -math.inf or self.waiting[0][0] <= frame + 1)
+    def has_lost_to(self, other: "Track", frames: int, doppler_bin: float) -> bool:
+        """Whether it has ended, or been unsure for `frames`, and `other` may be its target.
+
+        That has its Doppler, or else began within as many frames and is as faint or as plain.
+        """
+        first = other.waiting[0][FRAME]
+        if not self.waiting or self.waiting[-1][FRAME] + 1 < first:
+            return False
         alike = (2 * self.faint_hits > self.hits) == (2 * other.faint_hits > other.hits)
-        return failed and alike and self.waiting[-1][0] + 1 >= other.waiting[0][0]
+        turn = (self.last_seen[DOPPLER] - other.last_seen[DOPPLER] + 0.5) % 1 - 0.5
+        same = abs(turn) < doppler_bin or (alike and first - self.last_released[FRAME] <= frames)
+        return same and (self.score == -math.inf or len(self.waiting) >= frames)
 
     def succeed(self, host: "Track") -> None:
         """Take over the number of a track that has lost its target, and the frames that it has not reported."""
-        own = [row for row in self.waiting if row[0] >= host.waiting[0][0]]
-        self.waiting = [row for row in host.waiting if row[0] < own[0][0]] + own
-        self.number, self.separation, self.predecessor = host.number, host.separation, None
+        own = [row for row in self.waiting if row[FRAME] > host.last_released[FRAME]]
+        between = [row for row in host.waiting if row[FRAME] < own[0][FRAME]]
+        _interpolate(host.last_released, between, own[0])
+        self.waiting, self.number, self.separation = between + own, host.number, host.separation
         host.score, host.waiting = -math.inf, []
 
     def release(self, level: float, rows: list[float]) -> None:
@@ -142,8 +150,19 @@ class Track:
         for row in self.waiting:
             rows.append(self.number)
             rows += row
+        self.last_released = self.last_seen
         # The score is not saved up: however old a track is, a miss must be made good before it goes on.
         self.waiting, self.score, self.best_score, self.predecessor = [], level, level, None
+
+
+def _interpolate(first: list, between: list[list], last: list) -> None:
+    """Lay the rows `between` on the line from `first` to `last`, as missed."""
+    turn = (last[DOPPLER] - first[DOPPLER] + 0.5) % 1 - 0.5
+    for row in between:
+        part = (row[FRAME] - first[FRAME]) / (last[FRAME] - first[FRAME])
+        row[DETECTED], row[DOPPLER] = False, first[DOPPLER] + part * turn
+        for place in (POSITION, RATE):
+            row[place] = first[place] + part * (last[place] - first[place])
 
 
 class Hosts:

@@ -207,7 +207,7 @@ class Tracker:
     def _confirm(self, track: Track, host: Track | None) -> None:
         """Beside a `host`, it must have shown itself to be a second target, or else carry on where that one failed."""
         second, before = track.separation >= _SECOND_TARGET, track.predecessor
-        if not second and before is not None and before.has_lost_to(track, self._frame - _FEWEST_HITS):
+        if not second and before is not None and before.has_lost_to(track, _FEWEST_HITS, 1 / self.pulses):
             track.succeed(before)
         elif second or host is None:
             track.number, self.confirmed = self.confirmed, self.confirmed + 1

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool1d
+from torch.nn.functional import max_pool1d, pad
 
 from metaradar.detection.base import LEAST_STATISTIC
 from metaradar.detection.default.background import Background, is_live
 from metaradar.detection.default.censor import CERTAIN, within_a_bin
+from metaradar.detection.default.context import live_quantiles
 from metaradar.detection.default.dwell_tail import DwellTail
 from metaradar.detection.default.looks import RISEN, Looks
 from metaradar.detection.default.paths import Paths, credited, crossed, false_alarm_curve
@@ -26,7 +27,7 @@ from metaradar.networks.dwell import SLOPES
 
 # Contiguous frames that make one coherent look.
 COHERENT_FRAMES = 4
-# A target may cross a cell every four frames, and turn by a third of a Doppler bin every six.
+# A target may cross a cell every four frames, and turn by a quarter of a Doppler bin every six.
 CROSSING, TURNING = 0.1, 0.08
 # False alarms spent on the last frame alone, which finds a strong target at once.
 ONE_FRAME_SHARE = 0.1
@@ -34,8 +35,8 @@ ONE_FRAME_SHARE = 0.1
 PLAIN_LOG_RATIO = 24.0
 # The model's level_spread from which clutter is unsteady, once it rests on this many frames.
 UNSTEADY_LEVEL_SPREAD, SETTLED_FRAMES = 0.4, 25
-# By how much a younger model may understate the clutter at some Doppler.
-YOUNG_ERROR = 1.3
+# By how much a younger model may understate the clutter at some Doppler: the median of like cells, and a cell's own.
+YOUNG_ERRORS = 1.15, 1.3
 # The mean of the phasors at zero Doppler, over about this many frames, from which a cell has a still echo.
 STILL_COHERENCE, STILL_FRAMES = 0.6, 20
 # The statistic from which a cell keeps its model for a dwell, and from which a tracker is told of it.
@@ -68,28 +69,29 @@ class PathSum:
         chances = min(CROSSING * self.span, 1 / 3), min(TURNING * self.span**2, 0.3)
         self.paths = Paths(frames // self.span, *chances, math.ceil(context.step))
         self.curve = false_alarm_curve(self.paths.steps, *chances, looks.fineness, context.cells == 1)
-        self.usual, self.mean = looks.gain.new_ones(2, context.cells, 1, len(looks.doppler))
-        self.ratios, self.pending = self.usual.repeat(1, (self.paths.steps - 1) * self.span, 1), list[Tensor]()
-        self.phases = looks.model.carrier[:, :0]
-        self.open = torch.ones_like(self.usual, dtype=torch.bool)
+        self.usual, self.mean, self.open = looks.bins.new_ones(3, context.cells, 1, len(looks.doppler))
+        self.ratios = self.usual.repeat(1, (self.paths.steps - 1) * self.span, 1) * math.exp(-self.paths.shift)
+        self.phases, self.pending = looks.model.carrier[:, :0], list[Tensor]()
+        self.usual[looks.frames_used < SETTLED_FRAMES] = max(YOUNG_ERRORS)
 
     def __call__(self, series: Tensor, plain: Tensor) -> Sums:
         """Take the last frames of `series`. `plain` `[cells, frames]` is NaN, or the Doppler that one frame shows."""
         looks, paths, count = self.looks, self.paths, plain.shape[1]
-        outputs = looks(series, plain)
+        outputs, shown = looks(series, plain)
         # A model made from other cells errs alike in every frame, and its errors would add up.
-        used = (outputs[..., :1] > 0) & looks.own[:, None, None]
-        outputs = looks.levelled(outputs).nan_to_num_(0).where(used, 1)
-        usual = self.usual * torch.where(looks.frames_used < SETTLED_FRAMES, YOUNG_ERROR, 1)[:, None, None]
-        ratios = paths.capped(paths.log_ratio(outputs / usual)).where(used & self.open, 1)
+        used = (shown & looks.own[:, None])[..., None].float()
+        outputs = looks.levelled(outputs).nan_to_num_(0).mul_(used).add_(1 - used)
+        self.pending.append(outputs)
         self.phases = torch.cat([self.phases, looks.still_phase(series[:, -count:])], 1)[:, -STILL_FRAMES:]
-        at, shown = (~plain.isnan()).nonzero(as_tuple=True), torch.zeros_like(ratios, dtype=torch.bool)
-        shown[at] = wrap(looks.doppler - plain[at][:, None]).abs() * series.shape[2] < 1
-        ratios.masked_fill_(shown, math.exp(PLAIN_LOG_RATIO / paths.steps))
-        ratios = torch.cat([self.ratios, ratios], 1)
-        self.ratios, self.pending = ratios[:, count:], [*self.pending, outputs]
+        log_ratios = paths.log_ratio(outputs / self.usual).mul_(used).mul_(self.open)
+        at = (~plain.isnan()).nonzero(as_tuple=True)
+        line = wrap(looks.doppler - plain[at][:, None]).abs() * series.shape[2] < 1
+        log_ratios[at] = log_ratios[at].masked_fill_(line, PLAIN_LOG_RATIO / paths.steps)
+        ratios = torch.cat([self.ratios, log_ratios.sub_(paths.shift).exp_()], 1)
+        self.ratios = ratios[:, count:]
         summed = paths.summed([ratios[:, at : at + count] for at in range(0, paths.steps * self.span, self.span)])
-        value, index = credited(summed.mul_(looks.bins[:, None]), paths.hop, shown if len(at[0]) else None)
+        value, index = credited(summed * looks.bins[:, None], paths.hop, (at, line) if len(line) else None)
+        value += paths.steps * paths.shift
         statistic = self.curve(value) - looks.bins.sum(1, keepdim=True).log10()
         return Sums(statistic, looks.doppler[index], self.snr(value))
 
@@ -98,31 +100,40 @@ class PathSum:
         return (log_sum.clamp(min=0) / self.paths.steps + self.paths.snr).square() / (4 * self.paths.snr * self.span)
 
     def review(self) -> None:
-        """Follow the level of the band and the cells around: a rise too slight for one frame adds up over many."""
+        """Take in the looks since the last review."""
         if not self.pending:
             return
-        outputs, self.pending, looks = torch.cat(self.pending, 1), [], self.looks
+        outputs, self.pending = torch.cat(self.pending, 1), []
         self.mean.lerp_(outputs.mean(1, keepdim=True), min(1, outputs.shape[1] / self.frames))
+
+    def follow(self, held: Tensor, regrid: bool) -> None:
+        """Take the newer models as `Looks.follow` does, and the level of the band and the cells around.
+
+        A rise too slight for one frame adds up over many.
+        """
+        looks, context, before = self.looks, self.looks.background.context, self.looks.doppler
+        looks.follow(held, regrid)
+        if regrid:
+            nearest = wrap(looks.doppler[:, None] - before).abs().argmin(1)
+            self.ratios, self.mean = self.ratios[..., nearest], self.mean[..., nearest]
         # A still echo gives the same output in every frame, so its looks are not independent.
         still = self.phases.mean(1).abs() > STILL_COHERENCE
-        self.open = ~(still[:, None, None] & (wrap(looks.doppler).abs() * looks.model.carrier.shape[1] < 1))
-        count, context = looks.beside(1) + 1e-3, looks.background.context
-        self.usual = self._risen(looks.beside(self.mean) / count, count)
+        self.open = 1 - still[:, None, None].float() * looks.at_zero
+        self.usual = self._risen(looks.beside(self.mean) / looks.count[:, None], looks.count[:, None])
         if context.exists:
-            mean = self.mean.masked_fill(~looks.background.modelled[:, None, None], torch.nan)
-            level = context.quantiles(mean, torch.arange(context.cells, device=mean.device), (0.5,))[..., 0]
-            self.usual = self.usual.maximum(self._risen(level.nan_to_num(1).amax(1), context.size))
+            mean = self.mean[:, 0].masked_fill(~looks.background.modelled[:, None], torch.nan)
+            cell, hop = torch.arange(context.cells, device=mean.device), int(context.size * context.step / 2)
+            level = live_quantiles(mean[context.windows(cell[::hop])[:, 2]].mT.contiguous(), (0.5,))[0][..., 0]
+            # The window that starts in a cell's stretch of range, and the two before it.
+            level = max_pool1d(pad(self._risen(level.nan_to_num_(1), context.size).T, (2, 0)), 3, 1).T
+            self.usual.clamp_(min=level.index_select(0, cell // hop)[:, None])
+        if (young := looks.frames_used < SETTLED_FRAMES).any():
+            self.usual *= torch.where(looks.like, *YOUNG_ERRORS).where(young[:, None], 1)[:, None]
 
     def _risen(self, level: Tensor, count: Tensor | int) -> Tensor:
         """`level`, which is a mean over `count` independent outputs of each look, or 1 where chance explains it."""
-        return level.where(level > 1 + RISEN / (self.paths.steps * count) ** 0.5, 1)
-
-    def regrid(self) -> None:
-        before = self.looks.doppler
-        self.looks.regrid()
-        nearest = wrap(self.looks.doppler[:, None] - before).abs().argmin(1)
-        kept = self.ratios, self.mean, self.usual, self.open
-        self.ratios, self.mean, self.usual, self.open = (each[..., nearest] for each in kept)
+        risen = torch.gt(level, 1 + RISEN / (self.paths.steps * count) ** 0.5, out=torch.empty_like(level))
+        return risen.mul_(level).clamp_(min=1)
 
 
 class SeaSum:
@@ -176,7 +187,7 @@ class Dwell:
         self.frames, self.background, self.report, self.decides = frames, background, report, decides
         (cells, pulses, _), self.least_reported = background.filters.bank.shape, least_reported
         self.looks = Looks(background, min(frames, COHERENT_FRAMES) * contiguous)
-        self.paths, device = PathSum(frames, self.looks), self.looks.gain.device
+        self.paths, device = PathSum(frames, self.looks), self.looks.bins.device
         self.sea = SeaSum(frames, self.looks, trained) if trained and contiguous and frames > LOOK_FRAMES else None
         self.slow, self.tail = SlowMovers(frames, background.context, device), DwellTail(cells, frames, device)
         self.past = background.filters.bank.new_zeros(cells, LOOK_FRAMES, pulses)
@@ -248,11 +259,12 @@ class Dwell:
         held = (self.held_until > self.seen) & (raised < 3 * max(1, self.looks.span))
         held &= self.looks.frames_used >= SETTLED_FRAMES
         # The trained sum allows for any swell, and a model from the recording would hold the target.
-        self.looks.follow(held | self.unsteady if self.sea is not None and self.sea.supported else held)
+        if self.sea is not None and self.sea.supported:
+            held |= self.unsteady
+        regrid = not self.looks.span and (young or self.seen >= self.regridded + REGRID_FRAMES)
+        self.paths.follow(held, regrid)
         self.unsteady |= self._swings()
-        if not self.looks.span and (young or self.seen >= self.regridded + REGRID_FRAMES):
-            self.paths.regrid()
-            self.regridded = self.seen
+        self.regridded = self.seen if regrid else self.regridded
 
     def _summed(self, now: Tensor, plain: Tensor) -> Sums:
         """Before any correction. The statistic is NaN where a cell is silent or has no model of its own."""

@@ -15,6 +15,8 @@ LONGEST_EVENT = 5
 STEADY_PRIOR, UNSTEADY_PRIOR, SUPPORT_PRIOR = 500.0, 40.0, 10.0
 # Dwells over which counts fade, and from which they show the rate of 1e-3.
 MEMORY, ENOUGH = 50_000.0, 5000.0
+# The part of the counts that must be new before the map is worked out again.
+NEW_PART = 0.05
 
 
 class DwellTail:
@@ -28,12 +30,12 @@ class DwellTail:
         self.frames, self.priors = frames, (STEADY_PRIOR, UNSTEADY_PRIOR)
         self.counts, self.open = torch.zeros(2, BINS, device=device), torch.zeros(cells, BINS, device=device)
         self.spoiled, self.fixed = torch.zeros(cells, dtype=torch.bool, device=device), False
-        self.curves = [self._curve(group) for group in range(2)]
+        self.curves, self.unused = [self._curve(group) for group in range(2)], torch.zeros(2, device=device)
 
     def __call__(self, statistic: Tensor, unsteady: Tensor) -> Tensor:
         """For `[cells, frames]`, given which `[cells]` are unsteady."""
-        # Steady clutter can only be worse than the theory.
-        return torch.where(unsteady[:, None], self.curves[1](statistic), self.curves[0](statistic).minimum(statistic))
+        steady = self.curves[0](statistic).minimum(statistic)
+        return torch.where(unsteady[:, None], self.curves[1](statistic), steady) if unsteady.any() else steady
 
     def count(self, statistic: Tensor, unsteady: Tensor, with_target: Tensor) -> None:
         """Add uncorrected statistics `[cells, frames]`, NaN where there are none, and the `[cells]` to leave out."""
@@ -56,8 +58,12 @@ class DwellTail:
     def _close(self, over: Tensor, unsteady: Tensor) -> None:
         new = (torch.stack([~unsteady, unsteady]) & over & ~self.spoiled).float() @ self.open / self.frames
         self.counts = self.counts * (-new.sum(1, keepdim=True) / MEMORY).exp() + new
-        self.open[over], self.spoiled[over] = 0, False
-        self.curves = [self._curve(group) for group in range(2)]
+        self.open *= (~over).float()[:, None]
+        self.spoiled &= ~over
+        self.unused += new.sum(1)
+        for group, (unused, total) in enumerate(zip(self.unused.tolist(), self.counts.sum(1).tolist(), strict=True)):
+            if self.fixed or unused > NEW_PART * (total + self.priors[group]):
+                self.curves[group], self.unused[group] = self._curve(group), 0
 
     def _curve(self, group: int) -> Curve:
         counts, prior = self.counts[group].double(), self.priors[group]
@@ -66,6 +72,8 @@ class DwellTail:
         levels = edges.new_tensor([1.0, 2.0, 3.0] if counts.sum() > ENOUGH else [1.0, 2.0])
         seen = -(-(-passed[1:].clamp(max=0.999)).log1p()).log10() + 1e-9 * edges[1:]
         x = Curve(seen, edges[1:])(levels).clamp(max=BINS * WIDTH + levels)
+        if not group:  # steady clutter can only be worse than the theory
+            x = x.maximum(levels)
         # Beyond what was counted, the tail is never taken to fall faster than promised.
         beyond = x[-1:] + (x[-1] - x[-2]).clamp(min=1)
         return Curve(torch.cat([x[:1] - 1, x, beyond]), torch.arange(len(x) + 2.0))

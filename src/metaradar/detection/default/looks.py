@@ -8,18 +8,26 @@ from torch import Tensor
 
 from metaradar.batches import batch_size
 from metaradar.detection.default.background import Background, is_live
+from metaradar.detection.default.context import live_quantiles
+from metaradar.detection.default.like_cells import LikeCells, is_line
 from metaradar.detection.default.screen import phase_steps
-from metaradar.detection.default.sea_looks import band_sums, prediction_errors
-from metaradar.dsp.doppler import power, steering
+from metaradar.detection.default.sea_looks import whitened_series
+from metaradar.dsp.doppler import power, steering, wrap
 from metaradar.networks.cell_model import CellModel, at_doppler, innovation, white_arc
 
 # Dopplers to a bin in white noise; the most in one bin; and the most on average.
-FINENESS, FINEST, MOST_FINENESS = 3, 16, 5
+FINENESS, FINEST, MOST_FINENESS = 4, 16, 6
 # The band beside a Doppler, in bins, that shows whether the clutter has risen.
 NEAREST, FARTHEST = 1, 5
 LASTING = 12.0
 # Standard deviations by which a band must pass its level to have risen.
 RISEN = 3.5
+# Clutter that repeats less than this from frame to frame is not worth predicting.
+LEAST_PERSISTENCE = 0.2
+# By how much, in the log, the median of many models understates steady clutter.
+LEVEL_MARGIN = 0.03
+# The part of the cells that get new models before their median is taken again.
+STALE_PART = 0.3
 
 
 def _filters(model: CellModel, tones: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,7 +56,7 @@ def even_grid(model: CellModel) -> Tensor:
     fine = torch.arange(FINEST * pulses, device=device) / (FINEST * pulses)
     step = white_arc(pulses) / (FINENESS * pulses)
     arcs = _filters(model[sample], steering(fine, pulses).T)[1].amax(0).clamp(step * FINENESS / FINEST, step)
-    count = min(round(float(arcs.sum()) / step), MOST_FINENESS * pulses)
+    count = FINENESS * (min(round(float(arcs.sum()) / step) + 1, MOST_FINENESS * pulses) // FINENESS)
     ends = arcs.cumsum(0)
     wanted = torch.arange(count, device=device) * ends[-1] / count
     index = torch.bucketize(wanted, ends, right=True)
@@ -58,105 +66,167 @@ def even_grid(model: CellModel) -> Tensor:
 class Looks:
     """Keeps its own copy of the cells' models, so that it can hold one back while a weak target is being learned.
 
+    Such a target hardly changes a filter, only the level that the filter's output is judged by. So where the clutter is
+    even in range, the level is that of the like cells around.
+
     Args:
         span: Contiguous frames in a look; 0 if frames are not contiguous.
 
     Attributes:
         doppler: `[dopplers]`.
         bins: `[cells, dopplers]`, the part of an independent Doppler that each filter is worth.
-        usual: `[cells, dopplers, 2]`, the model's `level` and `level_spread`.
+        count: `[cells, dopplers]`, the independent Dopplers that `beside` sums.
+        like: `[cells, dopplers]`, where the level is that of the cells around.
     """
 
     def __init__(self, background: Background, span: int) -> None:
         self.background, self.span, self.fineness = background, span, 2 if span else FINENESS
-        shared = background.filters.model
+        shared, context = background.filters.model, background.context
         self.model = replace(shared, context=shared.context[:, :0])[torch.arange(len(shared.centre))]
         self.frames_used = background.frames_used.clone()
-        self.regrid()
+        # Whatever a support holds is clutter.
+        self.around = LikeCells(context, shared.gain.device) if context.exists and not background.trusted else None
+        self._regrid()
 
     @property
     def own(self) -> Tensor:
         """`[cells]`: whether the model comes from the cell's own frames."""
         return self.frames_used > 0
 
-    def regrid(self) -> None:
-        """Fit the grid to the models as they are now."""
-        (cells, pulses), model = self.model.carrier.shape, self.model
-        size = self.fineness * self.span * pulses
-        self.doppler = torch.arange(size, device=model.gain.device) / size if self.span else even_grid(model)
-        self.tones = steering(self.doppler, 0 if self.span else pulses).T
-        self.gain, self.bins, self.noise = model.gain.new_empty(3, cells, len(self.doppler))
-        self.persistence, self.usual = self.gain.to(model.persistence.dtype), self.gain.new_empty(*self.gain.shape, 2)
-        self._derive(torch.arange(cells, device=model.gain.device))
-
-    def follow(self, held: Tensor) -> None:
-        """Take the background's newer models, except in the `held` `[cells]`."""
+    def follow(self, held: Tensor, regrid: bool) -> None:
+        """Take the background's newer models, except in the `held` `[cells]`, and perhaps fit the grid to them."""
         shared = self.background.filters.model
-        (cells,) = ((shared.gain != self.model.gain).any(1) & ~held).nonzero(as_tuple=True)
+        (cells,) = (((shared.gain - self.model.gain).abs().amax(1) != 0) & ~held).nonzero(as_tuple=True)
         self.model[cells] = replace(shared, context=shared.context[:, :0])[cells]
         self.frames_used[cells] = self.background.frames_used[cells]
-        self._derive(cells)
+        if regrid:
+            self._regrid()
+        else:
+            self._derive(cells)
 
-    def __call__(self, series: Tensor, plain: Tensor) -> Tensor:
-        """Powers `[cells, count, dopplers]` of the looks that end in the last frames. Zero where they show nothing.
+    def __call__(self, series: Tensor, plain: Tensor) -> tuple[Tensor, Tensor]:
+        """Powers `[cells, count, dopplers]` of the looks that end in the last frames, and which of them show anything.
 
         Args:
             plain: `[cells, count]`: NaN, or the Doppler of a target that one frame shows. Its sidelobes would add up.
         """
-        model, pulses, count = self.model, series.shape[2], plain.shape[1]
+        pulses, count = series.shape[2], plain.shape[1]
         series = series[:, -count - max(1, self.span) :]
         if self.span:
-            looks = prediction_errors(series, model).unfold(1, self.span * pulses, pulses)
-            outputs = power(torch.fft.fft(looks, len(self.doppler)), overwrite=True) / (self.span * pulses)
+            looks = whitened_series(series, self.model).unfold(1, self.span * pulses, pulses)
+            outputs = power(torch.fft.fft(looks, len(self.doppler)), overwrite=True).mul_(self._scale[:, None])
             # A gap in the series raises every Doppler.
-            outputs /= (outputs[..., ::3].median(-1, keepdim=True).values / math.log(2) / 1.5).clamp(min=1)
-            return outputs * (is_live(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan())[..., None]
-        white, shown = model.whiten(series), is_live(series[:, 1:])
+            outputs /= (live_quantiles(outputs[..., ::3], (0.5,))[0] / math.log(2) / 1.5).clamp(min=1)
+            return outputs.nan_to_num_(0, 0), is_live(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan()
+        white, shown = series[:, 1:] @ self._whitening, is_live(series[:, 1:])
         if len((at := (~plain.isnan()).nonzero(as_tuple=True))[0]):
-            rest = _without_line(white[:, 1:][at], model.whitening[at[0]] * model.carrier[at[0], None], plain[at])
+            rest = _without_line(white[at], self._whitening[at[0]].mT, plain[at])
             # A target that is more than a line hides the rest of its cell.
-            white[:, 1:][at], shown[at] = rest, power(rest).mean(1) < 2
-        weighted = (white @ model.whitening.conj()) * model.carrier[:, None].conj()
-        outputs = (weighted @ self.tones.conj()) * self.gain.rsqrt()[:, None]
-        turn = phase_steps(self.background.filters, series[:, :-1], series[:, 1:], self.background.tuning.significance)
-        outputs = innovation(outputs[:, 1:], outputs[:, :-1] * turn[:, None], self.persistence[:, None])[0]
-        return outputs.nan_to_num_(0, 0) * shown[..., None]
+            white[at], shown[at] = rest, power(rest).mean(1) < 2
+        outputs = torch.add(*self._filtered(white, self._whitening).square_().unbind(2)).mul_(self._scale[:, None])
+        if len(cells := self._repeats.nonzero()[:, 0]):
+            background, whitening = self.background, self._whitening[cells]
+            turn = phase_steps(background.filters, series[:, :-1], series[:, 1:], background.tuning.significance)
+            planes = self._filtered(torch.cat([series[cells, :1] @ whitening, white[cells]], 1), whitening)
+            filtered = torch.complex(planes[:, :, 0], -planes[:, :, 1]) * self._scale[cells, None].sqrt()
+            before = filtered[:, :-1] * turn[:, None]
+            outputs[cells] = innovation(filtered[:, 1:], before, self._persistence[cells, None])[0]
+        return outputs.nan_to_num_(0, 0), shown
 
     def still_phase(self, frames: Tensor) -> Tensor:
         """Unit phasors `[cells, frames]` of the filter at zero Doppler. Those of a wall all agree."""
-        still = self.model.whiten(frames.new_ones(len(frames), 1, frames.shape[2]))
-        return (self.model.whiten(frames) @ still.mH)[..., 0].sgn()
+        return (frames * self._still[:, None]).sum(2).sgn()
 
     def levelled(self, outputs: Tensor) -> Tensor:
-        """Output powers `[cells, frames, dopplers]` made exponential whether or not the clutter is spiky.
+        """Output powers `[cells, frames, dopplers]`, in place, made exponential whether or not the clutter is spiky.
 
         A spike lifts a band and a target one line. So the level is estimated from the Dopplers beside, in the same
         zone, under an inverse-gamma prior as tight as the clutter has been steady. The output is then Lomax.
         """
-        level, level_spread = self.usual[:, None].unbind(-1)
-        level, count, total = level.exp(), self.beside(1), self.beside(outputs)
-        # Spikes may last through a dwell, so the prior counts for less than one frame's level_spread would allow.
-        prior = 1 / (level_spread.square() * (1 + LASTING * level_spread.square()))
-        # It counts for little where the band plainly contradicts it.
-        prior = prior.where(total < level * (count + RISEN * count.sqrt() + 1), prior.clamp(max=1))
-        return (outputs / (prior * level).add_(total)).log1p_().mul_(prior.add_(count))
+        level, prior, count = self._level[:, None], self._prior[:, None], self.count[:, None]
+        total = self.beside(outputs)
+        # The prior counts for little where the band plainly contradicts it.
+        risen = torch.gt(total, (count.sqrt().mul_(RISEN) + count + 1).mul_(level), out=torch.empty_like(total))
+        prior = torch.addcmul(prior, risen, (1 - prior).clamp_(max=0), out=risen)
+        return outputs.div_(total.addcmul_(prior, level)).add_(1).log_().mul_(prior.add_(count))
 
-    def beside(self, values: Tensor | float) -> Tensor:
+    def beside(self, values: Tensor, cells: Tensor | slice = slice(None)) -> Tensor:
         """The sum of `[cells, frames, dopplers]` over the independent Dopplers beside each, in its own zone."""
-        band = NEAREST * self.fineness, min(FARTHEST * self.fineness, len(self.doppler) // 2 - 1)
-        zones = torch.stack([self.noise, 1 - self.noise])[:, :, None]
-        return (zones * torch.add(*band_sums(zones * self.bins[:, None] * values, *band))).sum(0)
+        noise, apart = self._noise[cells, None], slice(None, None, self.fineness)
+        values = values[..., apart] * self.bins[cells, None, apart]
+        in_noise = values * noise[..., apart]
+        return ((values - in_noise) @ self._band).lerp_(in_noise @ self._band, noise)
+
+    def _filtered(self, white: Tensor, whitening: Tensor) -> Tensor:
+        """The conjugates of the filters' outputs, as real and imaginary parts `[cells, frames, 2, dopplers]`."""
+        weighted = white.conj().resolve_conj() @ whitening.mT
+        return (torch.view_as_real(weighted).flatten(2) @ self._planes).unflatten(2, (2, -1))
+
+    def _regrid(self) -> None:
+        """Fit the grid to the models as they are now."""
+        (cells, pulses), gain = self.model.carrier.shape, self.model.gain
+        size = self.fineness * self.span * pulses
+        self.doppler = torch.arange(size, device=gain.device) / size if self.span else even_grid(self.model)
+        size = len(self.doppler)
+        self.tones = steering(self.doppler, pulses).T
+        # Real and imaginary parts in planes of their own, which square far faster than pairs.
+        self._planes = torch.view_as_real(torch.stack([self.tones, 1j * self.tones], 1).flatten(0, 1)).mT.flatten(1)
+        away = torch.arange(size, device=gain.device)
+        away = (away[:: self.fineness, None] - away + size // 2) % size - size // 2
+        farthest = min(FARTHEST * self.fineness, size // 2 - 1)
+        self._band = ((away.abs() >= NEAREST * self.fineness) & (away.abs() <= farthest)).float() * self.fineness
+        self.at_zero = wrap(self.doppler).abs() * pulses < 1
+        self.bins, self.count, self._noise, self._scale, self._level, self._prior = gain.new_ones(6, cells, size)
+        # The log of the clutter's power, and the model's level, level_spread and persistence.
+        self.like, self._learned = torch.zeros_like(self.bins, dtype=torch.bool), gain.new_zeros(cells, 5, size)
+        self._persistence, self._repeats = self.bins.to(self.tones.dtype), self.like[:, 0].clone()
+        self._whitening, self._still = torch.zeros_like(self.model.whitening), torch.zeros_like(self.model.carrier)
+        self._stale = cells
+        self._derive(self.own.nonzero()[:, 0])
 
     def _derive(self, cells: Tensor) -> None:
+        """Put the models of these cells on the grid."""
+        if not len(cells):
+            return
         pulses = self.model.carrier.shape[1]
-        for some in cells.split(batch_size(cells.device, 2**16 // (pulses * len(self.doppler)))) if len(cells) else ():
+        for some in cells.split(batch_size(cells.device, 2**17 // (pulses * len(self.doppler)))):
             model = self.model[some]
-            doppler = self.doppler - model.centre[:, None]
+            whitening = model.whitening * model.carrier[:, None]
+            still = whitening.sum(2, keepdim=True)
+            self._whitening[some], self._still[some] = whitening.mT, (whitening * still.conj()).sum(1)
             if self.span:
-                gain, self.bins[some] = at_doppler(model.gain, doppler), 1 / self.fineness
+                gain, self.bins[some] = power(whitening[:, -1] @ self.tones), 1 / self.fineness
             else:
                 gain, arcs = _filters(model, self.tones)
                 self.bins[some] = (arcs + arcs.roll(1, 1)) * (pulses / 2 / white_arc(pulses))
-            self.gain[some], self.noise[some] = gain, (2 * gain / gain.amax(1, keepdim=True)).clamp(max=1)
-            self.persistence[some] = at_doppler(model.persistence, doppler)
-            self.usual[some] = at_doppler(torch.stack([model.level, model.level_spread], -1), doppler)
+            self._noise[some] = (2 * gain / gain.amax(1, keepdim=True)).clamp(max=1)
+            values = torch.stack([model.level, model.level_spread, model.persistence.real, model.persistence.imag], -1)
+            values = at_doppler(values, self.doppler - model.centre[:, None])
+            self._learned[some] = torch.cat([-gain.log()[:, None], values.mT], 1)
+        self.count[cells] = self.beside(self.count.new_ones(1, 1, len(self.doppler)), cells)[:, 0] + 1e-3
+        self._stale += len(cells)
+        if self.around is not None and self._stale > STALE_PART * len(self.bins):
+            self.around.learn(self._learned.masked_fill(~self.own[:, None, None], torch.nan))
+            cells, self._stale = self.own.nonzero()[:, 0], 0
+        self._set_levels(cells)
+
+    def _set_levels(self, cells: Tensor) -> None:
+        values = own = self._learned.index_select(0, cells)
+        if self.around is not None:
+            median, even = self.around[cells]
+            excess = own[:, 0] - median[:, 0]
+            like = even & is_line(excess, self.beside(excess[:, None], cells)[:, 0] / self.count[cells])
+            # Alone at zero Doppler, a line is a thing that stands there.
+            standing = (excess[:, 0] >= excess[:, [-1, 1]].amax(1)) & (self._noise[cells, 0] > 0.5)
+            self.like[cells] = like = like & ~(self.at_zero & standing[:, None])
+            # Beyond what spikes explain, the level allows for the error of one cell's model.
+            median[:, 1].clamp_(max=median[:, 2].square() + LEVEL_MARGIN)
+            values = own.lerp(median.nan_to_num(0), like[:, None].float())
+        clutter, level, level_spread, real, imaginary = values.unbind(1)
+        # An output over its filter's gain is the echo's amplitude, whose variance is the clutter.
+        scale = (own[:, 0] - clutter).exp()
+        self._scale[cells] = scale / (self.span * len(self.tones)) if self.span else scale * own[:, 0].exp()
+        # Spikes may last through a dwell, so the prior counts for less than one frame's level_spread would allow.
+        self._level[cells], self._prior[cells] = level.exp(), 1 / (level_spread**2 * (1 + LASTING * level_spread**2))
+        self._persistence[cells] = torch.complex(real, imaginary)
+        self._repeats[cells] = (real * real + imaginary * imaginary).amax(1) > LEAST_PERSISTENCE**2

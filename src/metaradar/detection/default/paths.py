@@ -11,6 +11,7 @@ from torch import Generator, Tensor
 
 from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import power, steering
+from metaradar.dsp.peaks import largest
 from metaradar.simulation.draws import complex_normal
 
 # The false-alarm rate of one path at which the sum is to be most sensitive.
@@ -19,13 +20,16 @@ DESIGN_PFA = 1e-11
 AMBIGUITY = 30.0
 # Further off, up to this many cells, the log of that factor rises by this much a cell.
 FARTHEST_RIVAL, RIVAL_FALL = 5, 4.0
+# The log of the greatest product that single precision holds, with room for a sum over Doppler.
+SINGLE_RANGE = 80.0
+_BESSEL_SLOPE = 0.96
 CALIBRATION_TRIALS, CALIBRATION_PULSES, CALIBRATION_CELLS = 2000, 8, 5
 
 
 def crossed(total: Tensor, chance: float, hop: int) -> Tensor:
     """`[cells, ...]` after a step in which a path moves `hop` cells down, or up, with this chance each."""
     if len(total) < 2 * hop:
-        return total
+        return total.clone()
     moved = total * (1 - 2 * chance)
     for into, source in ((slice(hop, None), slice(-hop)), (slice(-hop), slice(hop, None))):
         moved[into].add_(total[source], alpha=chance)
@@ -34,24 +38,27 @@ def crossed(total: Tensor, chance: float, hop: int) -> Tensor:
     return moved
 
 
-def credited(summed: Tensor, hop: int, plain: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def credited(summed: Tensor, hop: int, plain: tuple[tuple[Tensor, ...], Tensor] | None = None) -> tuple[Tensor, Tensor]:
     """The log of the total `[cells, frames]` of the sums `[cells, frames, dopplers]`, and the largest one's index.
 
     Args:
-        plain: Where the last frame alone shows a target, and so leaves no doubt of its cell.
+        plain: Cells and frames, and `[len, dopplers]` where that frame alone shows a target and so settles its cell.
     """
-    log_sum = summed.log().float()
+    # Far smaller terms would lead to denormal numbers, which are slow.
+    least = torch.finfo(summed.dtype).tiny * 1e7
+    summed = summed.clamp(min=least)
     if len(summed) > hop:
-        claim = log_sum if plain is None else log_sum + 30 * plain
-        near, rivals = claim.maximum(claim.roll(1, -1)).maximum(claim.roll(-1, -1)), claim.clone()
+        claim = summed if plain is None else summed.index_put(plain[0], summed[plain[0]] * (1 + 1e13 * plain[1]))
+        near = claim.roll(1, -1).clamp_(min=claim.roll(-1, -1)).clamp_(min=claim)
+        rivals = claim.clone()
         for away in range(1, min(FARTHEST_RIVAL * hop + 1, len(near))):
-            near -= RIVAL_FALL / hop * (away > 2 * hop)
+            if away > 2 * hop:
+                near *= math.exp(-RIVAL_FALL / hop)
             rivals[away:].clamp_(min=near[:-away])
             rivals[:-away].clamp_(min=near[away:])
-        log_sum.masked_fill_(claim < rivals - math.log(AMBIGUITY), -1e3)
-    top, index = log_sum.max(-1)
-    # Far smaller terms would be denormal numbers, which are slow.
-    return top + (log_sum - top[..., None]).clamp_(min=-30).exp_().sum(-1).log(), index
+        summed *= torch.ge(claim, rivals.div_(AMBIGUITY), out=near)
+    total = summed.sum(-1, keepdim=True).clamp_(min=least)
+    return total[..., 0].log().float(), largest(summed.div_(total).float())[1]
 
 
 @dataclass(frozen=True)
@@ -72,22 +79,44 @@ class Paths:
     def snr(self) -> float:
         return float(special.gammainccinv(self.steps, DESIGN_PFA)) / self.steps - 1
 
-    def log_ratio(self, output_power: Tensor) -> Tensor:
+    @cached_property
+    def cap(self) -> float:
+        """Of one look's log ratio, so that no one look can decide and no product overflows."""
+        return min(600 / self.steps, max(7, 48 / self.steps))
+
+    @cached_property
+    def shift(self) -> float:
+        """Taken from every log ratio, if that keeps the products within single precision, which is twice as fast."""
+        return max(0, self.cap - SINGLE_RANGE / self.steps) if self.dtype == torch.float32 else 0
+
+    @cached_property
+    def dtype(self) -> torch.dtype:
+        return torch.float32 if self.steps * (self.cap + self.snr) < 2 * SINGLE_RANGE else torch.float64
+
+    @cached_property
+    def turn_steps(self) -> int:
+        """A slow turn is taken only at every few steps, with their chances together."""
+        return max(1, int(1 / (3 * self.turning)))
+
+    def exact_log_ratio(self, output_power: Tensor) -> Tensor:
         """Of one look, for a target against none: `log I0(2 sqrt(snr * power)) - snr`."""
         argument = (4 * self.snr * output_power).sqrt_()
         return torch.special.i0e(argument).log_().add_(argument).sub_(self.snr)
 
-    def capped(self, log_ratio: Tensor) -> Tensor:
-        """The ratio, capped so that no one look can decide and no product overflows."""
-        return log_ratio.clamp(max=min(600 / self.steps, max(7, 48 / self.steps))).exp_()
+    def log_ratio(self, output_power: Tensor) -> Tensor:
+        """The same up to the `cap`, in place, by a hyperbola with the Bessel function's slope at 0 and near the cap."""
+        knee = 2 * _BESSEL_SLOPE**2
+        root = output_power.mul_(4 * self.snr * _BESSEL_SLOPE**2).add_(knee**2).sqrt_()
+        return root.sub_(knee + self.snr).clamp_(max=self.cap)
 
     def summed(self, ratios: list[Tensor]) -> Tensor:
         """The forward algorithm: the mean ratio of the paths that end in each `[cells, ..., dopplers]`."""
-        total, turning = ratios[0].double(), self.turning
-        for ratio in ratios[1:]:
-            turned = total.roll(1, -1).add_(total.roll(-1, -1)).lerp_(total, (1 - 2 * turning) / (1 - turning))
-            total = crossed(turned, self.crossing, self.hop).mul_(ratio)
-        return total * (1 - turning) ** (len(ratios) - 1)
+        total, turning = ratios[0].to(torch.promote_types(ratios[0].dtype, self.dtype)), self.turning * self.turn_steps
+        for step, ratio in enumerate(ratios[1:], 1):
+            if step % self.turn_steps == 0:
+                total = total.roll(1, -1).add_(total.roll(-1, -1)).mul_(turning).add_(total, alpha=1 - 2 * turning)
+            total = crossed(total, self.crossing, self.hop).mul_(ratio)
+        return total
 
 
 @cache
@@ -103,21 +132,22 @@ def false_alarm_curve(steps: int, crossing: float, turning: float, fineness: int
     cells, trials, pulses = 1 if one_cell else CALIBRATION_CELLS, CALIBRATION_TRIALS, CALIBRATION_PULSES
     trial, cell, size = torch.arange(trials), torch.full((trials,), cells // 2), fineness * pulses
     index, outputs = torch.randint(size, (trials,), generator=generator), list[Tensor]()
-    moves = torch.tensor([[chance, 1 - 2 * chance, chance] for chance in (crossing, turning)])
+    moves = torch.tensor([[chance, 1 - 2 * chance, chance] for chance in (crossing, turning * paths.turn_steps)])
     bank = steering(-torch.arange(size) / size, pulses).T / pulses**0.5
     # A quarter hold none, and cover the low thresholds.
     amplitude = (trial % 4 > 0)[:, None] * (paths.snr / pulses) ** 0.5
-    for _ in range(steps):
+    for step in reversed(range(steps)):
         frames = complex_normal(generator, cells, trials, pulses)
         frames[cell, trial] += steering(index / size, pulses) * amplitude
         outputs.insert(0, power(frames @ bank, overwrite=True))
         across, turn = moves.multinomial(trials, replacement=True, generator=generator) - 1
-        cell, index = (cell + across).clamp(0, cells - 1), index + turn
-    log_ratios = [paths.log_ratio(each) for each in outputs]
-    exact = paths.summed([each.double().exp_() for each in log_ratios])[cells // 2].mean(-1)
-    summed = paths.summed([paths.capped(each) for each in log_ratios])
+        cell, index = (cell + across).clamp(0, cells - 1), index + turn * (step % paths.turn_steps == 0)
+    exact = [paths.exact_log_ratio(each).double().exp_() for each in outputs]
+    exact_sum = paths.summed(exact)[cells // 2].mean(-1)
+    summed = paths.summed([paths.log_ratio(each).sub_(paths.shift).exp_() for each in outputs])
     value, order = credited(summed / fineness, 1)[0][cells // 2].double().sort(descending=True)
-    rate = (4 / (1 + 3 * exact[order])).cumsum(0) / trials
+    value += steps * paths.shift
+    rate = (4 / (1 + 3 * exact_sum[order])).cumsum(0) / trials
     # The log of the rate bends so little that a cubic follows it, and averages the trials' scatter away.
     known = (rate < 0.3) & (torch.arange(trials) > trials // 8)
     x, y = value[known], -(-(-rate[known]).log1p() / pulses).log10()

@@ -14,7 +14,7 @@ from metaradar.networks.dwell import LOOK_INPUTS, SLOPES
 LOOK_FRAMES, HOP_FRAMES, FINENESS = 6, 2, 8
 
 
-def prediction_errors(series: Tensor, model: CellModel) -> Tensor:
+def whitened_series(series: Tensor, model: CellModel) -> Tensor:
     """White samples `[cells, frames * pulses]` of `[cells, 1 + frames, pulses]`, whose first frame only predicts."""
     taps = model.whitening[:, -1] * model.carrier
     return (series.flatten(1)[:, 1:].unfold(1, taps.shape[1], 1) @ taps[..., None])[..., 0]
@@ -50,7 +50,7 @@ def sea_looks(series: Tensor, model: CellModel, hop: int = 1) -> tuple[Tensor, T
     depth, level_spread = at_doppler(modelled, doppler - model.centre[:, None])[:, None].unbind(-1)
     plain = series[:, 1:].flatten(1) * (most / pulses).sqrt() * model.carrier[:, :1].abs()
 
-    cut = [each.unfold(1, LOOK_FRAMES * pulses, hop * pulses) for each in (prediction_errors(series, model), plain)]
+    cut = [each.unfold(1, LOOK_FRAMES * pulses, hop * pulses) for each in (whitened_series(series, model), plain)]
     tapered = torch.cat([cut[0][:, None] * windows[:-1, None], cut[1][:, None] * windows[-1]], 1)
     spectra = power(torch.fft.fft(tapered, size), overwrite=True).nan_to_num_(0).clamp_(1e-3, 1e9)
     chirped, (early, late, raw) = spectra[:, : len(SLOPES)], spectra[:, len(SLOPES) :].unbind(1)

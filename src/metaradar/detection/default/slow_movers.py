@@ -58,21 +58,26 @@ class SlowMovers:
         snr[:, first:] = modes[..., self.slow].mean(-1)
         evidence, moving = torch.zeros_like(noise), snr[:, first:] > STILL_MOVING
         if moving.any():
-            evidence, moving = self._evidence(modes, self._without_drift(echo, noise) / noise[..., None].sqrt())
+            cell = torch.arange(self.context.cells, device=modes.device)
+            around = self.context.quantiles(modes[..., self.slow], cell, (LOWER,))[..., 0].amax(1).clamp(min=1)
+            moving = snr[:, first:] > STILL_MOVING * around.mean(-1)
+        if moving.any():
+            steadied = self._without_drift(echo, noise) / noise[..., None].sqrt()
+            evidence, moving = self._evidence(modes, steadied, around)
         for frame in range(echo.shape[1]):
             self.held = evidence[:, frame].maximum(self.held * math.exp(-1 / MEMORY_FRAMES))
             statistic[:, first + frame] = (self.held - math.log10(LASTING)).where(moving[:, frame], LEAST_STATISTIC)
         return statistic, snr
 
-    def _evidence(self, modes: Tensor, steadied: Tensor) -> tuple[Tensor, Tensor]:
+    def _evidence(self, modes: Tensor, steadied: Tensor, around: Tensor) -> tuple[Tensor, Tensor]:
         """Each window's own statistic `[cells, windows]`, and whether it moves at all.
 
         Args:
             modes: `[cells, windows, frames]`, the power of its cosine transform over the noise.
             steadied: The window without the receiver's drift, on unit noise.
+            around: The level of its slow modes in the cells around.
         """
-        context, cell = self.context, torch.arange(self.context.cells, device=modes.device)
-        around = context.quantiles(modes[..., self.slow], cell, (LOWER,))[..., 0].amax(1).clamp(min=1)
+        context = self.context
         # The lesser change counts, so a wrong guess at the drift does no harm.
         slow = modes[..., self.slow].minimum(power(steadied @ _modes(self.frames, modes.device)[:, self.slow]))
         fast, total, level = modes[..., self.frames // 2 :], slow.sum(-1), around.sum(-1)

@@ -1,0 +1,39 @@
+"""A model learns a weak target that stays as a line of clutter. The cells around show what it would be without."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from metaradar.detection.default.context import RangeContext, live_quantiles
+
+# In the log of the clutter's power: the most between the quartiles of an even stretch of range; the most by which a
+# like cell differs from it over a band; and the highest line that a target too weak for the censor leaves.
+EVEN, ALIKE, HIGHEST_LINE = 0.35, 0.25, math.log(100)
+
+
+class LikeCells:
+    """The median model of long stretches of range.
+
+    A model here is `[cells, values, dopplers]`. Its first value is the log of the clutter's power.
+    """
+
+    def __init__(self, context: RangeContext, device: torch.device) -> None:
+        # Twice as long as other windows, since a target that moves leaves its line in many cells.
+        context, self.hop = replace(context, length=2 * context.length), int(context.length * context.step)
+        self.windows = context.windows(torch.arange(0, context.cells, self.hop, device=device) + self.hop // 2)[:, 1]
+
+    def learn(self, models: Tensor) -> None:
+        """From all cells, with NaN in those that have no model."""
+        quartiles = live_quantiles(models[self.windows].movedim(1, -1).contiguous(), (0.25, 0.5, 0.75))[0]
+        self.even, self.median = quartiles[:, 0, :, 2] - quartiles[:, 0, :, 0] < EVEN, quartiles[..., 1].contiguous()
+
+    def __getitem__(self, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """The median model around each of `cells`, and at which Dopplers the clutter is even there."""
+        return self.median.index_select(0, cells // self.hop), self.even.index_select(0, cells // self.hop)
+
+
+def is_line(excess: Tensor, beside: Tensor) -> Tensor:
+    """Where a cell's log `excess` `[cells, dopplers]` over the median is at most a line, given its mean `beside`."""
+    return (beside.abs() < ALIKE) & (excess.amax(1, keepdim=True) < HIGHEST_LINE)
