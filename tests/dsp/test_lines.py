@@ -94,3 +94,12 @@ def test_each_row_has_its_own_least_power():
 def test_silence_has_no_lines(rows):
     _, power = resolve_lines(torch.zeros(rows, 8, dtype=torch.complex64), torch.zeros(8, 8), torch.zeros(rows), LEAST)
     assert power.tolist() == [[0] * 4] * rows
+
+
+def test_a_second_line_inside_moving_clutter_is_found():
+    whitening = whitener(32, 40) * tone(-0.2, 32)
+    weak = tone(0.2, 32) * 12 / np.linalg.norm(whitening @ tone(0.2, 32))
+    white = (weak + tone(-0.35, 32, 20)) @ whitening.T + noise(np.random.default_rng(1), ROWS, 32)
+    white, whitening = (torch.tensor(each, dtype=torch.complex64) for each in (white, whitening))
+    doppler, power = resolve_lines(white, whitening, torch.full((ROWS,), -0.35), LEAST)
+    assert apart(doppler[:, 1], 0.2).max() < 0.02 and not power[:, 2:].any()

@@ -15,7 +15,7 @@ _PIECE_ENTRIES = 2**19
 
 
 def resolve_lines(
-    white: Tensor, whitening: Tensor, first_doppler: Tensor, least_power: float | Tensor
+    white: Tensor, whitening: Tensor, first_doppler: Tensor, least_power: float | Tensor, gain: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Find the lines beside a given one, by CLEAN with orthogonal projections.
 
@@ -28,6 +28,7 @@ def resolve_lines(
         whitening: `[rows, pulses, pulses]`, or `[pulses, pulses]` for all rows.
         first_doppler: `[rows]`, the line already known.
         least_power: Filter output power that a further line must exceed: one value, or `[rows]`.
+        gain: `[rows, 2 * pulses]`, the whitened power of a unit target at each Doppler, if it is at hand.
 
     Returns:
         Doppler and power `[rows, MOST_LINES]`. Column 0 is the given line. Power is the matched filter's output with
@@ -41,7 +42,8 @@ def resolve_lines(
     step = batch_size(white.device, _PIECE_ENTRIES // pulses**2)
     for first in range(0, rows, step):
         at = slice(first, first + step)
-        _clean(white[at], whitening[at], least[at], doppler[at], found[at])
+        own = power(torch.fft.fft(whitening[at].conj(), 2 * pulses)).sum(1) if gain is None else gain[at]
+        _clean(white[at], whitening[at], own.clamp(min=1e-30), least[at], doppler[at], found[at])
     return doppler, found
 
 
@@ -56,12 +58,11 @@ def window_leakage(window: Tensor, dopplers: int) -> Tensor:
     return envelope[(8 * offset - 4).clamp(min=0)] * (offset * len(window) > dopplers)
 
 
-def _clean(white: Tensor, whitening: Tensor, least: Tensor, doppler: Tensor, found: Tensor) -> None:
+def _clean(white: Tensor, whitening: Tensor, gain: Tensor, least: Tensor, doppler: Tensor, found: Tensor) -> None:
     """Fill in `doppler` and `found` `[rows, lines]`, given the first column of `doppler`."""
     rows, pulses = white.shape
     steps = min(4 * MOST_LINES, pulses // (2 * _TERMS) + 1)  # past half the dimensions, what is left has no Doppler
     envelopes = _envelopes(pulses, steps + 1).to(white.device, white.dtype)
-    gain = power(torch.fft.fft(whitening, 2 * pulses), overwrite=True).sum(1).clamp(min=1e-30)
 
     basis = _orthonormal(_echoes(whitening, doppler[:, :1], envelopes[0]))[:, 0]
     first_filter = basis[:, 0].conj()

@@ -20,6 +20,7 @@ from metaradar.detection.targets import Lines
 from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import nearest_index, wrap
 from metaradar.dsp.lines import resolve_lines
+from metaradar.dsp.rows import rows_of
 from metaradar.networks.cell_model import at_doppler, white_arc
 from metaradar.networks.siamese import ANCHOR_FRAMES
 
@@ -121,11 +122,12 @@ class Judge:
         cell, frame = at = (scores.statistic > threshold).nonzero(as_tuple=True)
         best = Peaks.of(ENCODER, cell, frame, scores.doppler[at], scores.power[at], scores.statistic[at])
         if len(cell):
-            model, pulses = self.background.filters.model, now.shape[2]
-            whitening = model.whitening[cell] * model.carrier[cell, None]
+            filters, pulses = self.background.filters, now.shape[2]
+            whitening = rows_of(filters.model.whitening, cell).mul_(filters.model.carrier[cell, None])
             white = (whitening @ now[at][..., None])[..., 0]
             least = threshold * math.log(10) + math.log(white_arc(pulses))
-            doppler, power = (each[:, 1:] for each in resolve_lines(white, whitening, best.doppler, least))
+            found = resolve_lines(white, whitening, best.doppler, least, filters.gain[cell])
+            doppler, power = (each[:, 1:] for each in found)
             row, line = power.nonzero(as_tuple=True)
             resolved = Peaks.of(MARGINAL, cell[row], frame[row], doppler[row, line], power[row, line])
             others = [self._arbitrated(resolved, scores.surroundings), scores.peaks[scores.peaks.test == RANGE]]
