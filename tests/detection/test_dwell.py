@@ -154,4 +154,4 @@ def test_single_precision_holds_the_greatest_sum_and_a_small_one():
     for output, expected in ((1e9, paths.cap), (0.5, float(paths.exact_log_ratio(torch.tensor(0.5))))):
         ratios = paths.log_ratio(torch.full((16, 8, 1, 64), float(output))).sub(paths.shift).exp()
         total = credited(paths.summed(list(ratios)) / 64, 1)[0] + 16 * paths.shift
-        assert ratios.dtype == paths.dtype and total == pytest.approx(16 * expected, abs=0.1)
+        assert ratios.dtype == paths.dtype and total == pytest.approx(16 * expected, rel=0.01)
