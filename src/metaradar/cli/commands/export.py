@@ -10,7 +10,7 @@ from pytorch_lightning import Trainer, seed_everything
 from metaradar.cli.run.assembly import build, build_training_module
 from metaradar.cli.run.lock import held
 from metaradar.cli.run.quiet import quiet_lightning
-from metaradar.cli.run.stored_config import read_config, trusted
+from metaradar.cli.run.stored_config import stored_settings, trusted
 from metaradar.errors import InputError
 from metaradar.files import atomic
 from metaradar.training.callbacks.checkpoints import checkpoint_path, export_checkpoint
@@ -52,7 +52,7 @@ def run(config: DictConfig) -> None:
 
 def _settings(source: Path, config: DictConfig) -> DictConfig:
     """What the run was trained with, and the sizes asked for now."""
-    stored = read_config(source)
+    stored = stored_settings(source)
     # The optimiser and its schedule play no part in an export, so they are no reason to ask for trust.
     used = {key: stored.get(key) for key in ("seed", "data", "model", "encoder", "loss")}
     used = trusted(source, used | {"trainer": {"max_steps": stored["trainer"]["max_steps"]}}, config.trust_code)

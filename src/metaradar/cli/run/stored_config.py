@@ -19,7 +19,7 @@ from metaradar.training.swappable import PARTS
 _INCIDENTAL = re.compile(r"[+~]*(resume|hydra|trainer|patience|export|callbacks|limits|logger|trust_code)\b")
 
 
-def read_config(directory: Path) -> dict[str, Any]:
+def stored_settings(directory: Path) -> dict[str, Any]:
     """The run's settings as plain values. Nothing in them is resolved or imported."""
     stored: Any = OmegaConf.to_container(OmegaConf.load(path := directory / "config.yaml"))
     if not isinstance(stored, dict) or not {"seed", "trainer", "data", "model"} <= stored.keys():
@@ -44,7 +44,7 @@ def resume_as_started(directory: Path, config: DictConfig) -> None:
     If the command is the one that started the run, only the config files have changed, as they may in a new release.
     `config` then takes the run's own settings.
     """
-    stored = read_config(directory)
+    stored = stored_settings(directory)
     changes = _changes(stored, resolved(config))
     if not changes:
         return
