@@ -95,7 +95,8 @@ def test_which_config_is_read(capture):
     with pytest.raises(InputError, match=r"other\.cfg, profile\.cfg.*reader\.config"):
         open_recording(capture)
     assert open_recording(capture, reader=Dca1000Reader(config=capture.with_name("other.cfg"))).shape[2] == 8
-    assert open_recording(capture, reader=Dca1000Reader(32, 4, 2)).prf_hz is None
+    bare = open_recording(capture, reader=Dca1000Reader(32, 4, 2))
+    assert bare.prf_hz is None and "reader.q_first" in bare.notes[0]
     capture.with_name("adc_data.cfg").write_text(CONFIG)
     assert open_recording(capture).shape[2] == 16
 

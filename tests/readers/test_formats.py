@@ -122,20 +122,39 @@ def test_sigmf_channels_need_axes_and_truncation_is_noticed(tmp_path):
 @pytest.mark.parametrize(
     ("second_capture", "message"),
     [
-        ({"core:global_index": 1110}, None),
+        ({"core:global_index": 10**9}, "over 100 times as long"),
         ({"core:global_index": 1103}, "lost part of a pulse before sample 100"),
         ({"core:header_bytes": 20}, "header bytes between"),
     ],
 )
-def test_sigmf_captures_are_joined_only_if_the_cells_stay_in_place(tmp_path, second_capture, message):
-    expected, path = write_sigmf(tmp_path, 1e6), tmp_path / "a.sigmf-meta"
-    captures = [{"core:sample_start": 0}, {"core:sample_start": 100, **second_capture}]
+def test_sigmf_captures_that_cannot_be_placed_are_refused(tmp_path, second_capture, message):
+    write_sigmf(tmp_path, 1e6)
+    with pytest.raises(InputError, match=message):
+        open_recording(in_two_captures(tmp_path / "a.sigmf-meta", second_capture), reader=SigmfReader(cells=5))
+
+
+def in_two_captures(path, second):
+    captures = [{"core:sample_start": 0, "core:datetime": "2020-01-01T00:00:00Z"}, {"core:sample_start": 100, **second}]
     path.write_text(json.dumps({**json.loads(path.read_text()), "captures": captures}))
-    if message is None:
-        np.testing.assert_array_equal(series(open_recording(path, reader=SigmfReader(cells=5))), expected)
-    else:
-        with pytest.raises(InputError, match=message):
-            open_recording(path, reader=SigmfReader(cells=5))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("second_capture", "lost"),
+    [
+        ({"core:global_index": 1110}, 202),
+        ({"core:datetime": "2020-01-01T00:00:00.6Z"}, 100),
+        ({"core:datetime": "2020-01-01T00:00:00.13Z"}, 0),
+    ],
+)
+def test_pulses_lost_between_sigmf_captures_are_zeros_so_that_time_is_right(tmp_path, second_capture, lost):
+    expected = np.insert(write_sigmf(tmp_path, 1000), [20] * lost, 0, axis=0)
+    recording = open_recording(
+        in_two_captures(tmp_path / "a.sigmf-meta", second_capture), reader=SigmfReader(5), pulses=2
+    )
+    np.testing.assert_array_equal(series(recording), expected)
+    np.testing.assert_array_equal(np.concatenate(list(recording.blocks(7))), recording.read())
+    assert bool(lost) == any(f"{lost} pulses" in note for note in recording.notes)
 
 
 @pytest.mark.parametrize("lanes", [2, 4])

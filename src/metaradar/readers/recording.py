@@ -345,7 +345,7 @@ def _notes(source: Source, layout: Layout, axes_named: bool, ranges_given: bool)
         notes.append(REVERSED_HINT)
     if source.cell_size_m and source.range_m is None and not (layout.compression or ranges_given):
         notes.append("cells are taken to be one sample apart, as in a pulse radar")
-    return tuple(notes)
+    return (*source.notes, *notes)
 
 
 def _receding_sign(layout: Layout, stored: str | None, given: str | None) -> int | None:

@@ -34,6 +34,7 @@ class Source:
         cell_size_m: the spacing of the cells, where the file gives a sample rate and no ranges.
         code_zero: what an ADC code of 0 has become, if the samples are unsigned codes that were scaled.
         maybe_reversed: the file may list its axes in the opposite order to the program that wrote it.
+        notes: whatever else the reader assumed or changed, for people.
     """
 
     samples: Stored
@@ -53,6 +54,7 @@ class Source:
     maybe_reversed: bool = False
     antenna_positions: np.ndarray | None = None
     antennas_assumed: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 Reader = Callable[[Path, Variable], Source]

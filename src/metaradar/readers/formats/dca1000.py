@@ -14,6 +14,7 @@ from metaradar.readers.stored import OnDisk
 from metaradar.readers.waveform import Waveform
 
 _DEFAULTS: dict[str, Any] = {"receivers": 4, "transmitters": 1, "bits": 16, "q_first": False, "real": False}
+_ORDER_ASSUMED = "the samples are complex, I first; if not, give reader.q_first=true or reader.real=true"
 _BYTES_AT_ONCE = 2**23
 # In wavelengths, across and up, by the mask that enables each: TI's evaluation boards with two and with three.
 _TWO_TRANSMITTERS = {1: (0.0, 0.0), 2: (2.0, 0.0)}
@@ -63,7 +64,7 @@ class Dca1000Reader:
         reader = replace(self, **{key: value for key, value in known.items() if getattr(self, key) is None})
         source = replace(reader._read(path), antenna_positions=reader._positions(config))
         if config is None:
-            return source
+            return replace(source, notes=(_ORDER_ASSUMED,) if self.q_first is None and self.real is None else ())
         return replace(
             source,
             name=f"{source.name}, as {config_path} describes",

@@ -6,13 +6,13 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 
 import numpy as np
 from sigmf import sigmffile
 
 from metaradar.errors import InputError
 from metaradar.readers.formats.sigmf_archive import ARCHIVE_SUFFIXES, one_recording
+from metaradar.readers.formats.sigmf_segments import Segments
 from metaradar.readers.source import HIGHEST_PRF_HZ, Source, Variable
 from metaradar.readers.stored import OnDisk
 from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS, Waveform
@@ -53,17 +53,21 @@ class SigmfReader:
                 f"{path} declares header bytes in its .sigmf-data, which may hold samples only: "
                 "give that file another suffix, and name it in core:dataset"
             )
-        _check_is_one_stream(path, file.get_captures(), cells)
+        segments = Segments.of(path, file.get_captures(), file.sample_count, cells, rate_hz)
         channels = file.get_global_field("core:num_channels", 1)
         carriers_hz = {capture.get("core:frequency") for capture in file.get_captures()} - {None, 0}
-        shape = (file.sample_count // cells, *(length for length in (cells, channels) if length > 1))
+        shape = (segments.pulses, *(length for length in (cells, channels) if length > 1))
 
         # Channels may be cells or antennas. Beside real cells they are antennas.
         axes = ("pulses", "cells", "channels")[: len(shape)] if cells > 1 or len(shape) == 1 else None
+        code_zero = -1 - 1j if datatype.startswith("cu") else None
 
         def fetch(index: tuple[slice, ...]) -> np.ndarray:
             start, stop, _ = index[0].indices(shape[0])
-            return file.read_samples(start * cells, (stop - start) * cells).reshape(-1, *shape[1:])[:, *index[1:]]
+            samples = np.full((stop - start, *shape[1:]), code_zero or 0, np.complex64)
+            for place, first, count in segments.within(start, stop):
+                samples[place : place + count] = file.read_samples(first * cells, count * cells).reshape(-1, *shape[1:])
+            return samples[:, *index[1:]]
 
         return Source(
             OnDisk(shape, np.dtype(np.complex64), fetch),
@@ -72,7 +76,10 @@ class SigmfReader:
             wavelength_m=SPEED_OF_LIGHT_MPS / carriers_hz.pop() if len(carriers_hz) == 1 else None,
             cell_size_m=SPEED_OF_LIGHT_MPS / (2 * rate_hz) if rate_hz and cells > 1 else None,
             waveform=Waveform(sample_rate_hz=rate_hz or None),
-            code_zero=-1 - 1j if datatype.startswith("cu") else None,
+            code_zero=code_zero,
+            notes=(f"{segments.lost} pulses between the captures are missing, and read as zeros",)
+            if segments.lost
+            else (),
         )
 
 
@@ -88,18 +95,3 @@ def _open(path: Path, variable: Variable) -> sigmffile.SigMFFile:
         raise
     weakref.finalize(file, shutil.rmtree, scratch, ignore_errors=True)
     return file
-
-
-def _check_is_one_stream(path: Path, captures: list[dict[str, Any]], cells: int) -> None:
-    """Refuse capture segments that would put samples in the wrong cells if they were read end to end."""
-    if any(capture.get("core:header_bytes") for capture in captures[1:]):
-        raise InputError(f"{path} has header bytes between its captures: save the samples alone, as .sigmf-data")
-    # A global index counts the receiver's samples, including those that never reached the file.
-    # Where it is left out, it equals the sample's index in the file.
-    lost = [each.get("core:global_index", each["core:sample_start"]) - each["core:sample_start"] for each in captures]
-    for capture, total in zip(captures, lost, strict=True):
-        if (total - lost[0]) % cells:
-            raise InputError(
-                f"{path} lost part of a pulse before sample {capture['core:sample_start']}, "
-                "which would shift every later range: split the recording there"
-            )
