@@ -38,6 +38,13 @@ def test_without_still_echoes_a_weak_mover_is_the_brightest_thing(tmp_path):
         assert set(power_db.argmax(0)) == {row} and power_db.max() == pytest.approx(0, abs=0.01)
 
 
+def test_several_antennas_are_drawn_by_their_mean_power(tmp_path):
+    overview, iq = overview_of(tmp_path, np.zeros((20, 9, 16), complex)), np.zeros((20, 2, 9, 16), complex)
+    iq[:, 1, 6] = 20 * np.exp(2j * np.pi * 0.25 * np.arange(16))
+    overview.add(0, iq)  # Each column now holds a silent frame too.
+    np.testing.assert_allclose(overview.detections_figure("a").axes[0].collections[0].get_array()[6], 20, atol=1e-3)
+
+
 def test_a_track_is_drawn_along_its_path_and_only_the_longest_are_kept(tmp_path):
     overview, frames = overview_of(tmp_path, np.ones((20, 9, 16), complex)), np.arange(5, 9)
     overview.follow(np.zeros(4, int), frames, frames / 2, np.array([0.25, 0.45, -0.45, -0.25]))

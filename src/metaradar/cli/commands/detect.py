@@ -69,7 +69,7 @@ def run(config: DictConfig) -> None:
             added = [name for name in _ADDED_COLUMNS if name in table]
             _write(table[[*table.columns.drop(added), *added]], table_path, append=first > 0)
             _write(tracks, tracks_path, append=first > 0)
-            overview.add(first, iq if iq.ndim == 3 else iq[:, 0])
+            overview.add(first, iq)
             overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
             overview.follow(*(tracks[column].to_numpy() for column in ("track", "frame", "position", "doppler")))
             totals.add(result, table, stream.tracker)

@@ -1,6 +1,6 @@
 """Pictures of a recording, its detections and its tracks, gathered block by block in memory that stays bounded."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,10 +16,20 @@ _MOST_ROWS = 256
 _LARGE_SAMPLES = 2**24
 _PIECE_SAMPLES = 2**16  # Small enough to stay in the cache.
 _DYNAMIC_RANGE_DB = 80
+_LEAST_COLOUR_RANGE_DB = 10  # so that noise alone looks flat
 _MOST_TRACKS = 200
 _MOST_NUMBERED = 20
 # Bright against the image, and none like the detections' red.
 _TRACK_COLOURS = ("#00e5ff", "#76ff03", "#ffffff", "#ff80ff", "#ffa726", "#b39dff")
+_NUMBER_STYLE: dict[str, Any] = {
+    "textcoords": "offset points",
+    "bbox": {"facecolor": "k", "alpha": 0.6, "pad": 1, "lw": 0},
+}
+_VELOCITY_LABELS = {
+    1: "Velocity away from the radar (m/s)",
+    -1: "Velocity towards the radar (m/s)",
+    None: "Velocity (m/s)",
+}
 
 
 class _Scale(NamedTuple):
@@ -28,7 +38,9 @@ class _Scale(NamedTuple):
 
 
 class Overview:
-    """Mean power over pairs of time, range and Doppler, the pixels that hold a detection, and the longest tracks.
+    """Power over pairs of time, range and Doppler, the pixels that hold a detection, and the longest tracks.
+
+    Against time, a pixel shows the strongest of the Dopplers or ranges that it stands for.
 
     Args:
         with_still: Keep each frame's still echo, which in most real recordings outshines everything that moves.
@@ -55,19 +67,18 @@ class Overview:
         self._range_doppler_marks = np.zeros_like(self._range_doppler, bool)
 
     def add(self, first_frame: int, iq: np.ndarray) -> None:
-        """Take in a block of `[frames, cells, pulses]`."""
+        """Take in a block of `[frames, cells, pulses]`, or of `[frames, channels, cells, pulses]` by its mean power."""
+        iq = iq if iq.ndim == 4 else iq[:, None]
         step = self._recording.frames_holding(_PIECE_SAMPLES)
         for start in range(0, len(iq), step):
             piece = iq[start : start + step]
             if not self._with_still:
-                piece = piece - np.einsum("fcp,p->fc", piece, self._window)[..., None]
-            parts = piece.view(piece.real.dtype)
-            power = np.einsum("fcp,fcp->fc", parts, parts, dtype=float) / piece.shape[-1]
+                piece = piece - np.einsum("...p,p->...", piece, self._window)[..., None]
             amplitudes = self._by_row(abs(fft.fft(piece * self._window, self._dopplers, overwrite_x=True)))
-            spectra = fft.fftshift(amplitudes, axes=-1).astype(float) ** 2
+            spectra = (fft.fftshift(amplitudes, axes=-1).astype(float) ** 2).mean(axis=1)
             columns = _pixel(self._column_starts, first_frame + start + np.arange(len(piece)))
             np.add.at(self._frames_seen, columns, 1)
-            np.add.at(self._range_time, columns, self._by_row(power))
+            np.add.at(self._range_time, columns, spectra.max(axis=2))
             np.add.at(self._doppler_time, columns, spectra.max(axis=1))
             self._range_doppler += spectra.sum(axis=0)
 
@@ -141,7 +152,7 @@ class Overview:
             colour = _TRACK_COLOURS[rank % len(_TRACK_COLOURS)]
             lines += axes.plot(times, values, color=colour, linewidth=1.3, label="track")
             if rank < _MOST_NUMBERED:
-                axes.annotate(str(track), (times[0], values[0]), (2, 4), textcoords="offset points", color=colour)
+                axes.annotate(str(track), (times[0], values[0]), (3, 7), **_NUMBER_STYLE, color=colour)
         return lines
 
     def _image(self, axes: Axes, x: _Scale, y: _Scale, power: np.ndarray) -> None:
@@ -149,13 +160,15 @@ class Overview:
         # The notch that a still echo leaves would take up half of the colours.
         lowest = None if self._with_still or np.isnan(decibels).all() else np.nanpercentile(decibels, 20)
         mesh = axes.pcolormesh(_edges(x.values), _edges(y.values), decibels.T, cmap="cividis", vmin=lowest)
+        if lowest is not None:
+            mesh.set_clim(vmax=max(np.nanmax(decibels), lowest + _LEAST_COLOUR_RANGE_DB))
         axes.set(xlabel=x.label, ylabel=y.label)
         label = "Mean power (dB)" if self._with_still else "Power without still echoes (dB)"
         axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.01)
 
     def _by_row(self, values: np.ndarray) -> np.ndarray:
         """Cells that share a pixel show their strongest, so that a point target is not averaged away."""
-        return values.take(self._row_cells, axis=1).max(axis=1)
+        return values.take(self._row_cells, axis=2).max(axis=2)
 
     def _scales(self) -> tuple[_Scale, _Scale, _Scale]:
         recording = self._recording
@@ -164,7 +177,12 @@ class Overview:
         return (
             _scale("Time (s)", recording.time_s(self._column_starts), "Frame", self._column_starts),
             _scale("Range (m)", range_m, "Cell", self._row_starts),
-            _scale("Velocity (m/s)", recording.velocity_mps(dopplers), "Doppler (cycles per pulse)", dopplers),
+            _scale(
+                _VELOCITY_LABELS[recording.receding_sign],
+                recording.velocity_mps(dopplers),
+                "Doppler (cycles per pulse)",
+                dopplers,
+            ),
         )
 
 
