@@ -7,7 +7,7 @@ import torch
 
 from metaradar.detection.patches import Patches
 from metaradar.dsp.doppler import wrap
-from metaradar.readers.receiver import hann
+from metaradar.dsp.windows import hann
 
 # The half-width of a Hann-windowed Doppler line.
 LINE_BINS = 2

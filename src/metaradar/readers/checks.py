@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from metaradar.dsp.windows import hann
 from metaradar.errors import InputError
 from metaradar.readers.layout import Layout
-from metaradar.readers.receiver import hann
 from metaradar.readers.source import Source
 
 REVERSED_HINT = "axes count as h5py lists them; if MATLAB's h5write wrote the file, that is the reverse of its size"

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from metaradar.dsp.windows import hann
+
 _FEWEST_CELLS = 7  # A target covers up to three cells, and must stay in the minority.
 _FEWEST_FRAMES = 8
 _MOST_CELLS = 256
@@ -34,12 +36,6 @@ class Correction:
         parts = [f"offset {self.offset:.5g} removed"] if self.offset else []
         parts += [f"IQ image at {20 * np.log10(abs(self.image)):.1f} dB removed"] if self.image else []
         return ", ".join(parts) or "none"
-
-
-def hann(length: int) -> np.ndarray:
-    """A Hann window that sums to 1 and has no zero at its ends. A constant leaks into bins -1 and 1 only."""
-    window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
-    return window / window.sum()
 
 
 def estimate_offset(iq: np.ndarray, *, certain: bool = False, target_free: bool = False) -> complex:

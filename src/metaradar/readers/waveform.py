@@ -9,8 +9,8 @@ from numbers import Real
 import numpy as np
 
 from metaradar.dsp.compression import linear_fm, matched_filter, range_fft
+from metaradar.dsp.windows import hann, taper
 from metaradar.errors import InputError
-from metaradar.readers.receiver import hann
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 _FEWEST_SAMPLES = 4
@@ -131,6 +131,4 @@ class Waveform:
     def _window(self, length: int, default: Callable[[int], np.ndarray]) -> np.ndarray:
         if self.range_window is None:
             return default(length)
-        from metaradar.dsp.windows import taper  # It brings in PyTorch, which reading does without.
-
         return taper(str(self.range_window), length).numpy()

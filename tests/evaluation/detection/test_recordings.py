@@ -6,9 +6,9 @@ from stand_ins import line, measured, noise
 
 from metaradar import load_detector
 from metaradar.dsp.compression import range_fft
+from metaradar.dsp.windows import hann
 from metaradar.evaluation.detection.added_targets import AddedTargets
 from metaradar.evaluation.detection.recordings import strongest_movers
-from metaradar.readers.receiver import hann
 
 
 def test_the_strongest_mover_is_neither_still_nor_slow_nor_weak():

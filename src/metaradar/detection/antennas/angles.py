@@ -13,7 +13,7 @@ from metaradar.detection.patches import Patches, gather_from
 from metaradar.dsp.antennas import Antennas
 from metaradar.dsp.autoregression import fit_whitening
 from metaradar.dsp.doppler import steering
-from metaradar.readers.receiver import hann
+from metaradar.dsp.windows import hann
 
 _PIECE_SAMPLES = 2**20
 # Bounds on the cost: the order of the model of slow time, and the runs of pulses that it is fitted to.

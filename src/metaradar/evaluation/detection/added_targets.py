@@ -8,7 +8,7 @@ from scipy.signal import get_window
 
 from metaradar.detection.base import Detector
 from metaradar.dsp.compression import range_fft
-from metaradar.readers.receiver import hann
+from metaradar.dsp.windows import hann
 
 # Frames between targets, so that a detector neither learns nor follows them.
 SPACING = 8

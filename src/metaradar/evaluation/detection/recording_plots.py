@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import fft
 
-from metaradar.readers.receiver import hann
+from metaradar.dsp.windows import hann
 from metaradar.readers.recording import Recording
 
 _MOST_COLUMNS = 600
