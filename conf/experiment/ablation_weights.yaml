@@ -4,6 +4,8 @@ defaults:
   - override /callbacks: none
 
 export: last
+model:
+  soap: false
 trainer:
   max_steps: 4500
   val_check_interval: 500

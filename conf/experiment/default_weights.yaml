@@ -13,6 +13,7 @@ data:
   history: [5, 5, 8, 15, 25, 25, 25, 25, 25, 40, 40, 40, 100]
   strip_cells: [1, 1, 1, 2, 4, 8, 12, 16, 16]
 model:
+  soap: false
   dopplers: 12
   ceiling: 500
   supcon_weight: 0.01

@@ -10,6 +10,7 @@ network:
   inner_rate: 0.1
   inner_steps: 1  # 0 turns MAML off
 learning_rate: 3e-3
+soap: true  # from scratch, SOAP at twice that rate takes AdamW's place
 dopplers: 8
 ceiling: 30
 divergence_weight: 0.1

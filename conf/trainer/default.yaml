@@ -1,5 +1,5 @@
 # Arguments of Lightning's Trainer. Add any other with a plus: +trainer.max_time=00:01:00:00
-max_steps: 1500
+max_steps: auto  # 600 with model.soap, and otherwise 1500
 val_check_interval: 100  # batches between validations, and so between checkpoints
 limit_val_batches: null
 log_every_n_steps: 10

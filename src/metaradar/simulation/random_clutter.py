@@ -188,7 +188,7 @@ def draw_random_clutter(
     slope = sea[..., None] * normal(generator, count, LOBES, frames) * dice.uniform(0, 0.5, 1, 1)
     within = (slope[..., None] * torch.linspace(-0.5, 0.5, pulses, device=device)).exp()
     amplitude = (10 ** (level_db.clamp(max=75) / 10) * texture).sqrt()[..., None] * within
-    envelope = amplitude * steering(doppler.double(), pulses).to(torch.complex64)
+    envelope = amplitude * steering(doppler.double(), pulses, rounded=True)
 
     lasting = torch.where(dice.chance(0.6, 1), dice.uniform(0.3, 0.97, 1), 1 - dice.log_uniform(1e-4, 0.2, LOBES))
     turn = torch.where(dice.chance(0.5, 1), phasors(generator, strips * max(cells, 2), LOBES)[dice.region], 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from metaradar.data.random_clutter import Tasks
 from metaradar.detection.weights import shipped_scene_weights
@@ -20,6 +21,7 @@ from metaradar.simulation.draws import normal, uniform
 from metaradar.simulation.random_clutter import SEA, STEADY
 from metaradar.training import objective
 from metaradar.training.detector import DetectorModule
+from metaradar.training.soap import Soap
 from metaradar.training.start import Start
 
 CONTRASTED, SPIKE_CLASSES, OWN_LOSS_WEIGHT = 384, 9, 0.01
@@ -59,6 +61,7 @@ class DefaultModule(DetectorModule):
         calibration_trials: Target-free trials that set the exported thresholds.
         start_from: `default` or a run directory whose weights replace `network`'s, to fine-tune them.
         trust_code: Whether `start_from` may name classes outside the package.
+        soap: Use SOAP, at twice `learning_rate`, in place of AdamW. It needs under half the steps.
     """
 
     def __init__(
@@ -76,6 +79,7 @@ class DefaultModule(DetectorModule):
         calibration_trials: int = 400_000,
         start_from: str | None = None,
         trust_code: bool = False,
+        soap: bool = False,
     ) -> None:
         super().__init__(network, learning_rate, calibration_trials)
         if not min(dopplers, ceiling, temperature, meta_tasks) > 0:
@@ -89,7 +93,7 @@ class DefaultModule(DetectorModule):
         self.criterion: nn.Module = SupCon(temperature)
         self.dopplers, self.ceiling = dopplers, ceiling
         self.divergence_weight, self.supcon_weight, self.temperature = divergence_weight, supcon_weight, temperature
-        self.meta_weight, self.meta_tasks, self.first_order = meta_weight, meta_tasks, first_order
+        self.meta_weight, self.meta_tasks, self.first_order, self.soap = meta_weight, meta_tasks, first_order, soap
 
     def swap(self, name: str, recipe: Recipe) -> None:
         if name == "encoder":
@@ -103,6 +107,9 @@ class DefaultModule(DetectorModule):
             self.criterion = build_loss(recipe, features, SPIKE_CLASSES, self.temperature)
         else:
             super().swap(name, recipe)
+
+    def stock_optimizer(self, parameters: list[nn.Parameter]) -> Optimizer:
+        return Soap(parameters, 2 * self.learning_rate) if self.soap else super().stock_optimizer(parameters)
 
     def export(self, directory: Path) -> None:
         super().export(directory)

@@ -6,13 +6,14 @@ from omegaconf import DictConfig
 from pytorch_lightning import seed_everything
 
 from metaradar.cli.run.assembly import build, build_trainer, chosen
-from metaradar.cli.run.checks import resolved
+from metaradar.cli.run.checks import resolved, settle_training
 from metaradar.cli.run.directory import require_unused, run_directory
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Evaluation
 
 
 def run(config: DictConfig) -> None:
+    settle_training(config)
     resolved(config)
     model_dir = None if config.model_dir is None else Path(str(config.model_dir)).resolve()
     if model_dir is not None and not (model_dir / "model").is_dir():

@@ -4,12 +4,14 @@ from inspect import isclass, signature
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
+import torch
 from omegaconf import DictConfig
 from pytorch_lightning import Callback, seed_everything
 
 from metaradar.cli.run.assembly import build, build_trainer, build_training_module
-from metaradar.cli.run.checks import check_training, monitor_mode, resolved
-from metaradar.cli.run.directory import keep_earlier_default, require_same_training, require_unused, run_directory
+from metaradar.cli.run.checks import check_training, monitor_mode, resolved, settle_training
+from metaradar.cli.run.directory import require_unused, run_directory
+from metaradar.cli.run.stored_config import resume_as_started
 from metaradar.data.seeded import SeededDataModule
 from metaradar.errors import InputError
 from metaradar.evaluation.report.history import History
@@ -25,15 +27,16 @@ from metaradar.training.callbacks.stopping import Patience, ValidateLastStep
 def run(config: DictConfig) -> None:
     directory = run_directory()
     last = checkpoint_path(directory, "last")
-    if resuming := config.resume and last.exists():
-        keep_earlier_default(directory, config)
-    settings = resolved(config)
+    settle_training(config)
+    resolved(config)
     check_training(config)
     callbacks = _callbacks(config, directory)
-    if resuming:
-        require_same_training(directory, settings)
+    if resuming := config.resume and last.exists():
+        resume_as_started(directory, config)
     elif not (config.resume and checkpoint_path(directory, "best").exists()):
         require_unused(directory, ", or add resume=true to continue that run")
+    # glibc keeps freed memory up to twice the largest block freed so far. Without this, every step maps its own anew.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     seed_everything(config.seed, verbose=False)
     datamodule, module = build(config.data), build_training_module(config)
     _check_batches(datamodule, module)

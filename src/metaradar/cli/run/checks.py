@@ -7,6 +7,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from metaradar.errors import InputError
 
+STEPS, STEPS_WITH_SOAP = 1500, 600
+
 
 def require_whole(config: DictConfig, key: str, minimum: int = 1) -> None:
     value = OmegaConf.select(config, key)
@@ -21,6 +23,14 @@ def resolved(config: DictConfig) -> dict[str, Any]:
     if config.seed >= 2**32:
         raise InputError(f"seed must be below 2**32, not {config.seed}")
     return settings
+
+
+def settle_training(config: DictConfig) -> None:
+    """SOAP is for training from scratch with no optimiser of one's own, and `max_steps=auto` follows it."""
+    if config.model.get("soap") and (config.get("optimizer") or config.model.get("start_from")):
+        config.model.soap = False
+    if config.trainer.max_steps == "auto":
+        config.trainer.max_steps = STEPS_WITH_SOAP if config.model.get("soap") else STEPS
 
 
 def check_training(config: DictConfig) -> None:

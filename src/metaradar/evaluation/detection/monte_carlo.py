@@ -104,19 +104,25 @@ class TargetTrials:
         shares = torch.tensor([0, 0.5, 0.5] if case.split else [0, 1, 0], device=context.device).sqrt()
         self.tests = min(PD_TESTS, case.most_tests)
         self.chunks: list[tuple[dict[str, Scorer], Tensor]] = []
+        # A ROC curve asks for the same statistics at each threshold.
+        self._latest: tuple[object, list[Tensor]] = None, []
         sets = math.ceil(trials / self.tests)
         for _, chunk, generator in _chunks(case, "targets", sets, self.tests, context, TARGET_SPACING):
             scorers = {name: detector.prepare(chunk) for name, detector in detectors.items()}
             self.chunks.append((scorers, (phasors(generator, *chunk.tests.shape[:3]) * shares)[..., None]))
 
-    @torch.no_grad()
     def pd(self, name: str, threshold: float, doppler: float, scnr_db: float) -> tuple[float, float, float]:
         """The probability of detection and its 95% interval."""
+        if self._latest[0] != (point := (name, doppler, scnr_db)):
+            self._latest = point, self._statistics(*point)
+        ranks = self.context.gather([count for each in self._latest[1] for count in (each > threshold).sum(1).tolist()])
+        return rate_interval(np.array([count for rank in ranks for count in rank]), self.tests)
+
+    @torch.no_grad()
+    def _statistics(self, name: str, doppler: float, scnr_db: float) -> list[Tensor]:
         tone = steering(torch.tensor(doppler, dtype=torch.float64), self.case.radar.pulses)
         echo = (tone * math.sqrt(self.background * 10 ** (scnr_db / 10))).to(self.context.device, torch.complex64)
-        counts = [(scorers[name](amplitude * echo) > threshold).sum(1).tolist() for scorers, amplitude in self.chunks]
-        ranks = self.context.gather([count for chunk in counts for count in chunk])
-        return rate_interval(np.array([count for rank in ranks for count in rank]), self.tests)
+        return [scorers[name](amplitude * echo) for scorers, amplitude in self.chunks]
 
 
 def needed_scnr_db(
