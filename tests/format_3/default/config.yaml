@@ -1,0 +1,90 @@
+resume: false
+monitor: val/score
+monitor_direction: null
+patience: null
+export: best
+compile: false
+objective: val/score
+seed: 0
+trust_code: false
+direction: maximize
+data:
+  seed: 0
+  _target_: metaradar.data.random_clutter.RandomClutterData
+  cells: 8
+  pulses:
+  - 32
+  history:
+  - 5
+  - 10
+  - 25
+  - 25
+  - 40
+  strip_cells:
+  - 1
+  - 1
+  - 3
+  - 8
+  - 8
+  scored_frames: 2
+  spiky_share: 0.25
+  sea_share: 0.25
+  val_batches: 6
+trainer:
+  max_steps: 4
+  val_check_interval: 2
+  limit_val_batches: 1
+  log_every_n_steps: 1
+  gradient_clip_val: auto
+  accumulate_grad_batches: 1
+  accelerator: cpu
+  devices: 1
+  num_nodes: 1
+  strategy: auto
+  precision: 32-true
+logger: {}
+model:
+  _target_: metaradar.training.default.DefaultModule
+  network:
+    _target_: metaradar.networks.default.DefaultNetwork
+    whitener_width: 8
+    encoder_width: 8
+    reach: 4
+    whitener: true
+    encoder: true
+    difference: true
+    inner_rate: 0.1
+    inner_steps: 1
+  learning_rate: 0.003
+  dopplers: 8
+  ceiling: 30
+  divergence_weight: 0.1
+  supcon_weight: null
+  temperature: 0.2
+  meta_weight: null
+  meta_tasks: 1
+  first_order: false
+  calibration_trials: 2000
+  start_from: null
+  trust_code: false
+encoder: {}
+loss: {}
+optimizer: {}
+schedule: {}
+callbacks: {}
+limits:
+  pfa_trials: 6000
+  most_trials: 1000
+  pd_trials: 100
+  sets: 4
+  curve_points: 3
+  roc_points: 2
+  scan_points: 2
+  cells: 80
+  frames: 100
+  most_frames: 200
+  targets: 2
+  scenes: 8
+  most_cells: 24
+  most_pulses: 32
+  meta_steps: 1
