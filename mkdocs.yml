@@ -16,7 +16,6 @@ nav:
   - Tutorials:
       - A raw capture to tracks: tutorial-capture.md
       - Your encoder to a ranked sweep: tutorial-encoder.md
-      - Your own encoder to a ranked sweep: tutorial-encoder.md
       - Your vehicles to labelled tracks: tutorial-vehicles.md
   - Guides:
       - Detect in your recording: recordings.md
