@@ -1,18 +1,29 @@
-"""Every speed benchmark. RUN_DIR is a run of `experiment=groups`.
+"""Every speed benchmark but the whole trainings. RUN_DIR is a run of `experiment=groups`.
 
-python benchmarks/run.py RUN_DIR [RECORDING] [--tiny]
+python benchmarks/run.py RUN_DIR [FOLDER] [--cpu] [--tiny]
+
+FOLDER holds the measured recordings.
 """
 
+from itertools import chain
+
 import capture
+import classical
+import commands
 import default
-import detection
+import features
 import groups
+import meta_step
+import recordings
 import scaling
 import tracking
 from timing import arguments, show
 
 if __name__ == "__main__":
-    run, *recording = arguments()
-    default.main(*recording)
-    show([*detection.all_rows(), *capture.all_rows(), *tracking.all_rows(), *groups.all_rows(run)])
+    run, *folder = arguments()
+    default.main()
+    parts = classical, features, meta_step, commands, capture, tracking
+    show(chain(*(part.all_rows() for part in parts), groups.all_rows(run)))
     show(scaling.all_rows(run))
+    if folder:
+        show(recordings.all_rows(*folder))

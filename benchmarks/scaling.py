@@ -16,6 +16,7 @@ from metaradar.simulation.clutter import named_clutter
 
 # Each work's warm-up and smaller size: cells or frames, scenes, and trials.
 STREAMED, SCENES, TRIALS = sized(((40, 1000), (100, 1000), (10**4, 2 * 10**5)), ((12, 12), (2, 2), (20, 20)))
+ADAPTIVE = sized((100, 200), (50, 50))
 
 
 def count(trials: int) -> None:
@@ -34,6 +35,8 @@ def recognize(run: str, scenes: int) -> None:
 def all_rows(run: str) -> Iterator[Row]:
     works = {
         "ca_cfar, cells by 1000 frames": (partial(stream, "ca_cfar", sized(1000, 1)), *STREAMED),
+        "glrt, cells by 20 frames": (partial(stream, "glrt", sized(20, 1)), *ADAPTIVE),
+        "anmf, cells by 20 frames": (partial(stream, "anmf", sized(20, 1)), *ADAPTIVE),
         "recognition, scenes": (partial(recognize, run), *SCENES),
         "Monte Carlo, trials": (count, *TRIALS),
     }

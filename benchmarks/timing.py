@@ -5,6 +5,7 @@ runs once at toy sizes, and its times mean nothing.
 """
 
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
@@ -51,9 +52,11 @@ def side_by_side(*works: Callable[[], object], repeats: int = 5) -> list[float]:
     return np.min([[seconds(work, 2) for work in works] for _ in range(sized(repeats, 1))], 0).tolist()
 
 
-def python_seconds(*arguments: str, repeats: int = 1) -> float:
-    """The time of a Python process, from start to exit."""
-    return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True), repeats)
+def python_seconds(*arguments: str, repeats: int = 1, checkout: str | None = None) -> float:
+    """The time of a Python process, from start to exit. It takes the package from `checkout`, if one is given."""
+    variables = os.environ | ({"PYTHONPATH": f"{checkout}/src"} if checkout else {})
+    command = [sys.executable, *arguments]
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=variables), repeats)
 
 
 def in_own_process(work: Callable[..., T], *arguments: object) -> T:

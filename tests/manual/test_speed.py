@@ -4,9 +4,11 @@ import runpy
 import shutil
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 from pages import ROOT
+from stand_ins import STAND_INS
 
 from metaradar import load_recognizer
 from metaradar.cli.main import main
@@ -14,7 +16,7 @@ from metaradar.cli.main import main
 BENCHMARKS = ROOT / "benchmarks"
 
 
-def in_process(*arguments, repeats=1):
+def in_process(*arguments, **_):
     if arguments[:2] == ("-m", "metaradar"):
         main(list(arguments[2:]))
     return 1.0
@@ -41,6 +43,9 @@ def script(cli, capsys, monkeypatch):
 def test_every_row_is_timed_beside_its_peer(script):
     shutil.copytree(ROOT / "tests" / "groups" / "format_1" / "model", "run/model")
     load_recognizer().save("run/model/recognizer_default.safetensors")
-    printed = script("run.py", "run")
+    Path("measured/uwb").mkdir(parents=True)
+    STAND_INS["walker.npy"]("measured/uwb/node-101.npy")
+    printed = script("run.py", "run", "measured") + script("training.py", "default")
     rows = ["anmf", "one meta-step", "metaradar detect", "capture to points", "WeightedMeanShift", "Monte Carlo"]
+    rows += ["busy", "slowest_over_median", "tri_feature", "4 antennas", "uwb/node-101.npy", "val/score"]
     assert [row for row in rows if row not in printed] == []
