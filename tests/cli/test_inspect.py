@@ -73,3 +73,10 @@ def test_raw_samples_show_their_channel_sign_and_clipping(cli, capsys):
         assert expected in printed
     cli("inspect", "raw.npy", *settings, "channel=all")
     assert "all 3: a uniform line" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("slope", "expected"), [(6.25e13, "0 to 2.248"), (62.5, "for FMCW slope_hz_per_s")])
+def test_a_slope_without_a_unit_gives_ranges_only_if_it_must_be_in_hz_per_s(cli, capsys, slope, expected):
+    savemat("raw.mat", {"adc": np.random.default_rng(0).normal(size=(32, 16, 4)), "fs": 2e6, "slope": slope})
+    cli("inspect", "raw.mat", "axes=[samples,pulses,frames]")
+    assert expected in capsys.readouterr().out

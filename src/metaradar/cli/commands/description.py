@@ -21,7 +21,6 @@ def describe_recording(recording: Recording) -> dict[str, str]:
         if length > 1
     )
     spare = layout.length("pulses") % pulses
-    range_m = recording.range_m
     speed_mps = recording.velocity_mps(np.array(0.5))
     return {
         "File": str(recording.path),
@@ -33,7 +32,7 @@ def describe_recording(recording: Recording) -> dict[str, str]:
         "Frames": f"{frames} x {cells} cells x {pulses} pulses" + (f"; {spare} pulses left over" if spare else ""),
         "PRF": f"{recording.prf_hz:g} Hz" if recording.prf_hz else "unknown; set prf_hz",
         "Wavelength": f"{recording.wavelength_m:.4g} m" if recording.wavelength_m else "unknown; set wavelength_m",
-        "Range": "unknown; set range_m and cell_size_m" if range_m is None else f"{range_m[0]:g} to {range_m[-1]:g} m",
+        "Range": _range_span(recording),
         "Velocity": "unknown" if speed_mps is None else f"unambiguous within {speed_mps:.4g} m/s either way",
         "Sign": _SIGNS[recording.receding_sign],
         "Time": _time_span(recording),
@@ -45,6 +44,14 @@ def _channel(recording: Recording) -> str:
     if recording.channel is None:
         return f"all {recording.channels}: {recording.antennas or 'a uniform line'}; channel= picks one"
     return f"{recording.channel} of 0 to {recording.channels - 1}; channel= picks another, or all"
+
+
+def _range_span(recording: Recording) -> str:
+    if (range_m := recording.range_m) is not None:
+        return f"{range_m[0]:g} to {range_m[-1]:g} m"
+    if recording.layout.compression:
+        return "unknown; set sample_rate_hz, and for FMCW slope_hz_per_s"
+    return "unknown; set range_m and cell_size_m"
 
 
 def _time_span(recording: Recording) -> str:

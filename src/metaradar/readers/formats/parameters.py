@@ -14,6 +14,7 @@ from metaradar.readers.stored import Stored, whole
 from metaradar.readers.waveform import SPEED_OF_LIGHT_MPS, Waveform
 
 _SLOPES = ("slope_hz_per_s", "slope", "sweep_slope", "chirp_slope")
+_LEAST_SLOPE_HZ_PER_S = 1e9  # Less, under a name without a unit, may be in MHz/us, or be a monopulse slope.
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,8 @@ def with_parameters(path: Path, source: Source, arrays: Mapping[str, Stored], na
     positions, heights = values("antenna_positions"), values("antenna_heights")
     if heights is not None and (positions is None or len(positions) != len(heights)):
         raise InputError(f"{path} needs one of antenna_positions for each of its antenna_heights")
+    slope = number(*_SLOPES) or 0
+    slope_hz_per_s = slope if abs(slope) >= _LEAST_SLOPE_HZ_PER_S else number("slope_hz_per_s")
     return replace(
         source,
         prf_hz=prf_hz,
@@ -57,7 +60,7 @@ def with_parameters(path: Path, source: Source, arrays: Mapping[str, Stored], na
         frame_times_s=values("frame_times_s"),
         antenna_positions=positions if positions is None or heights is None else np.stack([positions, heights], 1),
         channel_delays=values("channel_delays"),
-        waveform=Waveform(sample_rate_hz=rate_hz, slope_hz_per_s=number("slope_hz_per_s")),
+        waveform=Waveform(sample_rate_hz=rate_hz, slope_hz_per_s=slope_hz_per_s),
     )
 
 
