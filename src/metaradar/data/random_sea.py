@@ -47,7 +47,7 @@ class RandomSeaData(SeededDataModule):
         frames: int = 32,
         pulses: int = 16,
         history: Sequence[int] = (25, 100, 100, 200),
-        snr_db: Sequence[float] = (-9, 6),
+        snr_db: Sequence[float] = (-6, 13),
         **options: Any,
     ) -> None:
         super().__init__(**options)

@@ -112,7 +112,7 @@ class DwellModule(SwappableModule):
         """For `[seas, stretches, frames, pulses]`. Under MAML, a sea's first stretch is the support of them all."""
         network, (seas, stretches) = self.network, series.shape[:2]
         own = model[torch.arange(seas, device=self.device).repeat_interleave(stretches)]
-        looks, anchor, lines = sea_looks(series.flatten(0, 1), own, HOP_FRAMES)
+        looks, anchor, lines = sea_looks(series.flatten(0, 1), own)
         embedding = network(looks, anchor)
         if not network.settings["inner_steps"]:
             return network.log_ratios(network.head, embedding, lines), embedding

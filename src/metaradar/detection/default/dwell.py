@@ -15,7 +15,7 @@ from metaradar.detection.default.censor import CERTAIN, within_a_bin
 from metaradar.detection.default.context import live_quantiles
 from metaradar.detection.default.dwell_tail import DwellTail
 from metaradar.detection.default.looks import RISEN, Looks
-from metaradar.detection.default.paths import Paths, credited, crossed, false_alarm_curve
+from metaradar.detection.default.paths import SINGLE_RANGE, Paths, credited, crossed, false_alarm_curve
 from metaradar.detection.default.scoring import Scores
 from metaradar.detection.default.sea_looks import FINENESS, HOP_FRAMES, LOOK_FRAMES
 from metaradar.detection.default.slow_movers import SlowMovers
@@ -23,7 +23,7 @@ from metaradar.detection.default.trained_sum import TrainedSum
 from metaradar.detection.echoes import LINE_BINS
 from metaradar.detection.targets import Lines
 from metaradar.dsp.doppler import wrap
-from metaradar.networks.dwell import SLOPES
+from metaradar.networks.dwell import MOST_LOG_RATIO, SLOPES
 
 # Contiguous frames that make one coherent look.
 COHERENT_FRAMES = 4
@@ -137,29 +137,39 @@ class PathSum:
 
 
 class SeaSum:
-    """The trained sum, for the unsteady cells of contiguous frames."""
+    """The trained sum, for the unsteady cells of contiguous frames. It takes a look at every `HOP_FRAMES`-th frame."""
 
     def __init__(self, frames: int, looks: Looks, trained: TrainedSum) -> None:
         self.frames, self.looks, self.trained = frames, looks, trained
-        self.steps = (frames - LOOK_FRAMES) // HOP_FRAMES + 1
+        self.steps, self.seen, self.supported = (frames - LOOK_FRAMES) // HOP_FRAMES + 1, 0, False
         self.head: torch.nn.Module = trained.network.head
-        self.ratios: Tensor | None = None
-        self.supported = False
+        (cells, pulses), like = looks.model.carrier.shape, looks.bins
+        dtype = torch.float32 if self.steps * MOST_LOG_RATIO < SINGLE_RANGE else torch.float64
+        self.ratios = like.new_ones(1, len(SLOPES), self.steps - 1, FINENESS * pulses, dtype=dtype)
+        self.last = like.new_zeros(2, cells, 1)
 
     def __call__(self, series: Tensor, count: int, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The statistic, the Doppler and the log sum `[cells, count]`. They mean something in the `wanted` cells."""
-        (cells, _, pulses), hop = series.shape, math.ceil(self.looks.background.context.step)
-        series, size = series[:, -count - LOOK_FRAMES :], FINENESS * pulses
-        ratios = series.real.new_ones(cells, len(SLOPES), count, size)
-        live = is_live(series[wanted]).unfold(1, LOOK_FRAMES + 1, 1).all(-1)[:, None, :, None]
-        ratios[wanted] = (self.trained.log_ratios(self.head, series[wanted], self.looks.model[wanted]) * live).exp()
-        earlier = ratios.new_ones(cells, len(SLOPES), (self.steps - 1) * HOP_FRAMES, size)
-        ratios = torch.cat([earlier if self.ratios is None else self.ratios, ratios], 2)
-        self.ratios, total = ratios[:, :, count:], ratios[:, :, :count].double()
-        for at in range(HOP_FRAMES, self.steps * HOP_FRAMES, HOP_FRAMES):
+        first, self.seen = (self.frames - 1 - self.seen) % HOP_FRAMES, self.seen + count
+        found = self.last
+        if first < count:
+            found = torch.cat([found, self._summed(series[:, first - count - LOOK_FRAMES :], wanted)], 2)
+        self.last = found[..., -1:]
+        value, doppler = found[..., (torch.arange(count, device=found.device) - first) // HOP_FRAMES + 1]
+        return self.trained.statistic(value, self.frames, self.supported), doppler, value
+
+    def _summed(self, series: Tensor, wanted: Tensor) -> Tensor:
+        """The log sums and their Dopplers `[2, cells, looks]`."""
+        cells, hop, size = len(series), math.ceil(self.looks.background.context.step), self.ratios.shape[3]
+        live = is_live(series[wanted]).unfold(1, LOOK_FRAMES + 1, HOP_FRAMES).all(-1)[:, None, :, None]
+        log_ratios, count = self.trained.log_ratios(self.head, series[wanted], self.looks.model[wanted]), live.shape[2]
+        ratios = self.ratios.new_ones(cells, len(SLOPES), self.steps - 1 + count, size)
+        ratios[:, :, :-count], ratios[wanted, :, -count:] = self.ratios, log_ratios.mul_(live).exp_().to(ratios)
+        self.ratios, total = ratios[:, :, count:], ratios[:, :, :count]
+        for at in range(1, self.steps):
             total = crossed(self.trained.network.moved(total), CROSSING, hop).mul_(ratios[:, :, at : at + count])
         value, index = credited(total.mean(1) / size, hop)
-        return self.trained.statistic(value, self.frames, self.supported), index / size, value
+        return torch.stack([value, index / size])
 
 
 class Dwell:

@@ -40,8 +40,8 @@ def _windows(pulses: int, device: torch.device) -> Tensor:
     return windows / windows.norm(dim=1, keepdim=True)
 
 
-def sea_looks(series: Tensor, model: CellModel, hop: int = 1) -> tuple[Tensor, Tensor, Tensor]:
-    """`DwellNetwork`'s looks, anchor and lines, for every `hop` frames of `[cells, 1 + frames, pulses]`."""
+def sea_looks(series: Tensor, model: CellModel) -> tuple[Tensor, Tensor, Tensor]:
+    """`DwellNetwork`'s looks, anchor and lines, for every `HOP_FRAMES` of `[cells, 1 + frames, pulses]`."""
     pulses = series.shape[2]
     size, windows = FINENESS * pulses, _windows(pulses, series.device)
     # The model's spectrum over its noise floor.
@@ -50,7 +50,9 @@ def sea_looks(series: Tensor, model: CellModel, hop: int = 1) -> tuple[Tensor, T
     depth, level_spread = at_doppler(modelled, doppler - model.centre[:, None])[:, None].unbind(-1)
     plain = series[:, 1:].flatten(1) * (most / pulses).sqrt() * model.carrier[:, :1].abs()
 
-    cut = [each.unfold(1, LOOK_FRAMES * pulses, hop * pulses) for each in (whitened_series(series, model), plain)]
+    cut = [
+        each.unfold(1, LOOK_FRAMES * pulses, HOP_FRAMES * pulses) for each in (whitened_series(series, model), plain)
+    ]
     tapered = torch.cat([cut[0][:, None] * windows[:-1, None], cut[1][:, None] * windows[-1]], 1)
     spectra = power(torch.fft.fft(tapered, size), overwrite=True).nan_to_num_(0).clamp_(1e-3, 1e9)
     chirped, (early, late, raw) = spectra[:, : len(SLOPES)], spectra[:, len(SLOPES) :].unbind(1)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from metaradar.batches import batch_size
-from metaradar.detection.default.sea_looks import HOP_FRAMES, LOOK_FRAMES, sea_looks
+from metaradar.detection.default.sea_looks import LOOK_FRAMES, sea_looks
 from metaradar.detection.thresholds import Curve, nearest_curve
 from metaradar.detection.weights import CURVE
 from metaradar.errors import InputError
@@ -64,8 +64,8 @@ class TrainedSum:
         return curve(decades.minimum(known)) + (decades - known).clamp(min=0)
 
     def log_ratios(self, head: torch.nn.Module, series: Tensor, model: CellModel) -> Tensor:
-        """`[cells, slopes, looks, dopplers]`, for each look that ends in `[cells, LOOK_FRAMES + looks, pulses]`."""
-        step = batch_size(series.device, 2**11 // (series.shape[2] * (series.shape[1] - LOOK_FRAMES)))
+        """`[cells, slopes, looks, dopplers]`, for a look at every `HOP_FRAMES` of `[cells, 1 + frames, pulses]`."""
+        step = batch_size(series.device, 2**13 // (series.shape[2] * (series.shape[1] - LOOK_FRAMES)))
         pieces = (slice(first, first + step) for first in range(0, len(series), step))
         return torch.cat([self.network.log_ratios(head, *self._seen(series[at], model[at])) for at in pieces])
 
@@ -73,8 +73,8 @@ class TrainedSum:
         """The network's last layer after MAML's steps, if it was trained to take any, on `[cells, frames, pulses]`."""
         if not self.network.settings["inner_steps"]:
             return self.network.head
-        return self.network.adapted_head(*self._seen(support, model, HOP_FRAMES), first_order=True)
+        return self.network.adapted_head(*self._seen(support, model), first_order=True)
 
-    def _seen(self, series: Tensor, model: CellModel, hop: int = 1) -> tuple[Tensor, Tensor]:
-        looks, anchor, lines = sea_looks(series, model, hop)
+    def _seen(self, series: Tensor, model: CellModel) -> tuple[Tensor, Tensor]:
+        looks, anchor, lines = sea_looks(series, model)
         return self.network(looks, anchor), lines
