@@ -10,7 +10,7 @@ from metaradar.detection.default.detector import DefaultDetector
 from metaradar.detection.default.peaks import Peaks
 from metaradar.detection.default.range_view import moving_echoes
 from metaradar.dsp.covariance import sample_covariance
-from metaradar.dsp.doppler import power, steering, wrap
+from metaradar.dsp.doppler import nearest_index, power, steering, wrap
 from metaradar.dsp.rows import Rows
 from metaradar.dsp.spectra import capon
 from metaradar.networks.cell_model import CellModel, at_doppler, hard_zone
@@ -42,7 +42,7 @@ class PeakExamples(Rows):
 def _unpredictable(background: Tensor, position: Tensor, doppler: Tensor) -> Tensor:
     """The part of the background's power at each place that the frame before does not predict; at least a tenth."""
     echoes = moving_echoes(background, background.shape[2])
-    own = echoes[:, position.round().long(), (doppler * background.shape[2]).round().long() % background.shape[2]]
+    own = echoes[:, position.round().long(), nearest_index(doppler, background.shape[2])]
     return (1 - power((own[1:] * own[:-1].conj()).mean(0) / power(own).mean(0))).nan_to_num(1).clamp(min=0.1)
 
 
@@ -87,7 +87,7 @@ def _answers(scene: RandomScene, gain: Tensor, model: CellModel, peaks: Peaks, f
     pulses, size = scene.iq.shape[2], gain.shape[1]
     echo, doppler = scene.echo_power[:, frame, peaks.cell], scene.echo_doppler[:, frame]
     near = wrap(peaks.doppler - doppler).abs() <= 1.5 / pulses + 2.5 * scene.echo_spread[:, None]
-    gain = gain[peaks.cell, (peaks.doppler * size).round().long() % size]
+    gain = gain[peaks.cell, nearest_index(peaks.doppler, size)]
     at_peak = echo * gain.fmax(_filter_gain(scene.background, model, peaks)) > PRESENT
     own = near & at_peak
     share = echo / scene.echo_power.sum(2)[:, frame].clamp(min=1e-30)

@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 
 from metaradar.batches import batch_size, each_piece
-from metaradar.detection.default.context import RangeContext
+from metaradar.detection.default.context import RangeContext, middle
 from metaradar.detection.default.filters import Filters
 from metaradar.dsp.doppler import doppler_grid, power, toeplitz, wrap
 from metaradar.networks.cell_model import OVERSAMPLING
@@ -71,14 +71,12 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
     views, pulses = all_views[cell], filters.bank.shape[1]
     typical, mean, most, moving, modelled, level_spread = views.unbind(1)
     around = context.quantiles(all_views, cell, (0.5, 0.85))
-    left, centre, right = around[..., 0].contiguous().unbind(1)
-    lesser, greater = left.fmin(right), left.fmax(right)
-    middle, greatest = centre.fmax(lesser).fmin(greater), greater.fmax(centre)
+    left, centre, right = (medians := around[..., 0].contiguous()).unbind(1)
     below, above = (all_views[(cell + step).clamp(0, context.cells - 1)] for step in (-context.stride, context.stride))
     ranged = [
-        (views - lesser.fmin(centre))[:, :5],
-        (views - greatest)[:, :5],
-        (views - middle),
+        (views - left.fmin(right).fmin(centre))[:, :5],
+        (views - left.fmax(right).fmax(centre))[:, :5],
+        views - middle(medians),
         (around[:, 1, ..., 1] - centre)[:, :5],
         (views - below.fmax(above))[:, [1, 3, 4]],
     ]

@@ -1,21 +1,21 @@
 """From the cells' models and some frames to the statistic."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu, one_hot, softplus
+from torch.nn.functional import leaky_relu
 
 from metaradar.batches import batch_size, each_piece
 from metaradar.detection.base import LEAST_STATISTIC
+from metaradar.detection.default.arbitration import ARBITRATED, Arbiter, Arbitration
 from metaradar.detection.default.background import Background
 from metaradar.detection.default.evidence import conditional_evidence, pooled
-from metaradar.detection.default.peaks import ENCODER, MARGINAL, MATCHED, RANGE, TESTS, Peaks, main_lobe
+from metaradar.detection.default.peaks import ENCODER, MARGINAL, MATCHED, RANGE, Peaks, main_lobe
 from metaradar.detection.default.range_view import LEAST_RATIO, moving_spectra
 from metaradar.detection.default.screen import Screened, phase_steps, screen
-from metaradar.detection.default.surroundings import Surroundings, marginal_inputs
+from metaradar.detection.default.surroundings import Surroundings
 from metaradar.detection.targets import Lines
 from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import nearest_index, wrap
@@ -23,13 +23,6 @@ from metaradar.dsp.lines import resolve_lines
 from metaradar.dsp.rows import rows_of
 from metaradar.networks.cell_model import at_doppler, white_arc
 from metaradar.networks.siamese import ANCHOR_FRAMES
-
-# From the arbiter's inputs and the peaks that they describe, to the log odds `[peaks]` that each is a target's.
-Arbiter = Callable[[Tensor, Peaks], Tensor]
-# Below this statistic the encoder's test stands alone.
-ARBITRATED = 1.5
-# The arbiter's bound at even odds, for a trusted peak and for another; and how far below or above them it steepens.
-AT_EVEN_ODDS, BEND = (3.8, 2.5), 2.0
 
 
 @dataclass
@@ -42,18 +35,7 @@ class Scores:
     powers: Tensor
     outputs: Tensor
     peaks: Peaks
-    surroundings: Surroundings
-
-
-def most_statistic(log_odds: Tensor, trusted: Tensor) -> Tensor:
-    """The statistic that the arbiter allows.
-
-    The matched test holds its Pfa wherever the model fits, so it is `trusted` unless the odds are low. The others have
-    only the odds to go by. The bound rises ever faster, since training cannot tell very high odds apart.
-    """
-    even = torch.where(trusted, *AT_EVEN_ODDS)
-    bend = torch.where(trusted, -BEND, BEND)
-    return even + log_odds / math.log(10) + softplus(log_odds - bend).square() / 2
+    arbitration: Arbitration
 
 
 @dataclass
@@ -102,6 +84,7 @@ class Judge:
 
         state = background.recent, background.expected, background.frames_used
         surroundings = Surroundings(filters, view, first.outputs, spectra, now, before, *state)
+        arbitration = Arbitration(background, surroundings, self.arbiter, self._statistic, self.slope)
         others = [strongest]
         if background.context.exists:
             others.append(Peaks.of(RANGE, *view.peaks(now, spectra, LEAST_RATIO)))
@@ -109,13 +92,13 @@ class Judge:
             others.append(Peaks.of(MATCHED, *matched.peaks(now, filters.bank, tuning.screen_power)))
         cell, frame = at = (statistic > ARBITRATED).nonzero(as_tuple=True)
         peaks = Peaks.of(ENCODER, cell, frame, doppler[at], power[at], statistic[at])
-        peaks = Peaks.joined([self._limited(peaks, surroundings), self._arbitrated(Peaks.joined(others), surroundings)])
+        peaks = Peaks.joined([arbitration.limited(peaks), arbitration(Peaks.joined(others))])
 
         statistic.clamp_(max=ARBITRATED)
         best = peaks[peaks.statistic > statistic[peaks.cell, peaks.frame]].best_of_cells(now.shape[1])
         for values, better in ((statistic, best.statistic), (doppler, best.doppler), (power, best.power)):
             values[best.cell, best.frame] = better
-        return Scores(self._corrected(statistic), doppler, power, first.powers, first.outputs, peaks, surroundings)
+        return Scores(self._corrected(statistic), doppler, power, first.powers, first.outputs, peaks, arbitration)
 
     def lines(self, now: Tensor, scores: Scores, threshold: float) -> Lines:
         """Every Doppler line above `threshold`: each cell's best, and others that CLEAN or the range test resolves."""
@@ -130,7 +113,7 @@ class Judge:
             doppler, power = (each[:, 1:] for each in found)
             row, line = power.nonzero(as_tuple=True)
             resolved = Peaks.of(MARGINAL, cell[row], frame[row], doppler[row, line], power[row, line])
-            others = [self._arbitrated(resolved, scores.surroundings), scores.peaks[scores.peaks.test == RANGE]]
+            others = [scores.arbitration(resolved), scores.peaks[scores.peaks.test == RANGE]]
             for rank, other in enumerate(others):
                 other = replace(other, statistic=self._corrected(other.statistic))
                 other.statistic = other.statistic.minimum(scores.statistic[other.cell, other.frame])
@@ -178,56 +161,6 @@ class Judge:
             share = share - math.log(2)  # the matched test gets the other half
         statistic = self._statistic(evidence, share).masked_fill_(power == 0, LEAST_STATISTIC)
         return statistic, doppler, power, Peaks.of(MARGINAL, cell, frame, results[3], results[5])
-
-    def _shares(self, peaks: Peaks) -> Tensor:
-        """`[peaks]`: the log of each one's share of the false alarms, which a test earns by the odds of a target."""
-        background, tuning, doppler = self.background, self.background.tuning, peaks.doppler[:, None]
-        earned = at_doppler(background.expected, doppler, peaks.cell)[:, 0] - tuning.least_odds
-        earned.clamp_(max=math.log(tuning.most_share))
-        share = torch.where(peaks.test == MATCHED, earned.clamp(min=-math.log(2 * background.matched.looks)), earned)
-        return share + background.filters.share_at(peaks.cell, doppler)[:, 0] * (peaks.test != RANGE)
-
-    def _limited(self, peaks: Peaks, surroundings: Surroundings) -> Peaks:
-        """`peaks`, with no greater statistic than a rise of the clutter around them allows."""
-        background = self.background
-        if not background.context.exists or not len(peaks.cell):
-            return peaks
-        least, middle, _ = surroundings.range_limits(peaks, background.looks, background.tuning.significance).unbind(1)
-        # A target's echoes by way of walls fill one side, so the marginal test goes by the middle window.
-        limit = torch.where(peaks.test == MARGINAL, middle, least)
-        limited = peaks.statistic.minimum(self._statistic(limit.clamp(max=1e30), self._shares(peaks)))
-        return replace(peaks, statistic=limited.where((peaks.test != RANGE) & limit.isfinite(), peaks.statistic))
-
-    def _arbitrated(self, peaks: Peaks, surroundings: Surroundings) -> Peaks:
-        """Those of `peaks` that their own test finds worth a look, with their final statistic."""
-        if not len(peaks.cell):
-            return peaks
-        background, step = self.background, batch_size(peaks.cell.device, 2**10)
-        context, share = background.context, self._shares(peaks)
-        (hopeful,) = (self._statistic(peaks.power, share) > ARBITRATED).nonzero(as_tuple=True)
-
-        def piece(rows: Tensor) -> Peaks:
-            own = peaks[rows]
-            inputs = marginal_inputs(
-                background.filters, context, background.recent, background.looks, own.cell, own.doppler
-            )
-            slack = at_doppler(background.slack, own.doppler[:, None], own.cell)[:, 0]
-            evidence = background.network.scene.marginal(inputs).evidence(own.power / slack).nan_to_num(0)
-            evidence = torch.where(own.test == RANGE, background.view.evidence(own.power), evidence)
-            own = replace(own, statistic=self._statistic(evidence, share[rows]))
-            measures = torch.stack([own.statistic, 1 + evidence / 4, own.power / 4], 1).log().nan_to_num(0, 0, 0)
-            own = self._limited(own, surroundings)
-            (kept,) = (own.statistic > ARBITRATED).nonzero(as_tuple=True)
-            if not len((own := own[kept]).cell):
-                return own
-            seen = [surroundings(own.cell, own.frame, own.doppler), inputs[kept], one_hot(own.test, TESTS)]
-            log_odds = self.arbiter(torch.cat([*seen, measures[kept].asinh()], 1), own)
-            # Without range context the arbiter has little to doubt the marginal test by.
-            most = most_statistic(log_odds, (own.test == MATCHED) | (not context.exists))
-            return replace(own, statistic=own.statistic.minimum(most / self.slope))  # the slope is for the tests
-
-        pieces = hopeful.split(step) if len(hopeful) else []
-        return Peaks.joined([peaks[:0], *each_piece(piece, pieces, share.device)])
 
     def _statistic(self, evidence: Tensor, share: Tensor) -> Tensor:
         """Minus log10 of the number of Dopplers at which a target-free frame reaches this evidence, by Rice."""

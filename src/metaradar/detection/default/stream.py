@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from metaradar.detection.base import LEAST_STATISTIC, Detector, Stream
+from metaradar.detection.default.arbitration import Arbiter
 from metaradar.detection.default.background import LEAST_HISTORY, Background, is_live
 from metaradar.detection.default.censor import lasting_lines
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.dwell import Dwell
-from metaradar.detection.default.scoring import Arbiter, Judge, Scores
+from metaradar.detection.default.scoring import Judge, Scores
 from metaradar.detection.default.support import head_for_support
 from metaradar.detection.default.tail_slope import TailSlope
 from metaradar.detection.front_end import FrontEnd
@@ -148,7 +149,7 @@ class DefaultStream(Stream):
         if modelled.any() or self.seen >= LEAST_HISTORY:
             unjudged = bool(now[~modelled].any())
             scores = judge(series * modelled[:, None, None] if unjudged else series)
-            self.views += [] if unjudged else [(scores.powers, scores.surroundings.spectra)]
+            self.views += [] if unjudged else [(scores.powers, scores.arbitration.surroundings.spectra)]
             self.scores.append((scores.statistic, scores.doppler))
             scores = scores if self.dwell is None else self.dwell(now, scores, first)
             judged = scores, judge.lines(now, scores, self.threshold)

@@ -1,0 +1,101 @@
+"""Lowering the statistic of a peak where the clutter is not what its test assumes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot, softplus
+
+from metaradar.batches import batch_size, each_piece
+from metaradar.detection.default.background import Background
+from metaradar.detection.default.peaks import MARGINAL, MATCHED, RANGE, TESTS, Peaks
+from metaradar.detection.default.surroundings import Surroundings, marginal_inputs
+from metaradar.networks.cell_model import at_doppler
+
+# From the arbiter's inputs and the peaks that they describe, to the log odds `[peaks]` that each is a target's.
+Arbiter = Callable[[Tensor, Peaks], Tensor]
+# Below this statistic the encoder's test stands alone.
+ARBITRATED = 1.5
+# The arbiter's bound at even odds, for a trusted peak and for another; and how far below or above them it steepens.
+AT_EVEN_ODDS, BEND = (3.8, 2.5), 2.0
+
+
+def most_statistic(log_odds: Tensor, trusted: Tensor) -> Tensor:
+    """The statistic that the arbiter allows.
+
+    The matched test holds its Pfa wherever the model fits, so it is `trusted` unless the odds are low. The others have
+    only the odds to go by. The bound rises ever faster, since training cannot tell very high odds apart.
+    """
+    even = torch.where(trusted, *AT_EVEN_ODDS)
+    bend = torch.where(trusted, -BEND, BEND)
+    return even + log_odds / math.log(10) + softplus(log_odds - bend).square() / 2
+
+
+@dataclass
+class Arbitration:
+    """Of the peaks in the frames that `surroundings` shows.
+
+    Attributes:
+        statistic: From a peak's evidence and the log of its share of the false alarms.
+        slope: By which the statistic is multiplied afterwards.
+    """
+
+    background: Background
+    surroundings: Surroundings
+    arbiter: Arbiter
+    statistic: Callable[[Tensor, Tensor], Tensor]
+    slope: float
+
+    def __call__(self, peaks: Peaks) -> Peaks:
+        """Those of `peaks` that their own test finds worth a look, with their final statistic."""
+        if not len(peaks.cell):
+            return peaks
+        background, step = self.background, batch_size(peaks.cell.device, 2**10)
+        context, share = background.context, self._shares(peaks)
+        (hopeful,) = (self.statistic(peaks.power, share) > ARBITRATED).nonzero(as_tuple=True)
+
+        def piece(rows: Tensor) -> Peaks:
+            own = peaks[rows]
+            inputs = marginal_inputs(
+                background.filters, context, background.recent, background.looks, own.cell, own.doppler
+            )
+            slack = at_doppler(background.slack, own.doppler[:, None], own.cell)[:, 0]
+            evidence = background.network.scene.marginal(inputs).evidence(own.power / slack).nan_to_num(0)
+            evidence = torch.where(own.test == RANGE, background.view.evidence(own.power), evidence)
+            own = replace(own, statistic=self.statistic(evidence, share[rows]))
+            measures = torch.stack([own.statistic, 1 + evidence / 4, own.power / 4], 1).log().nan_to_num(0, 0, 0)
+            own = self.limited(own)
+            (kept,) = (own.statistic > ARBITRATED).nonzero(as_tuple=True)
+            if not len((own := own[kept]).cell):
+                return own
+            seen = [self.surroundings(own.cell, own.frame, own.doppler), inputs[kept], one_hot(own.test, TESTS)]
+            log_odds = self.arbiter(torch.cat([*seen, measures[kept].asinh()], 1), own)
+            # Without range context the arbiter has little to doubt the marginal test by.
+            most = most_statistic(log_odds, (own.test == MATCHED) | (not context.exists))
+            return replace(own, statistic=own.statistic.minimum(most / self.slope))  # the slope is for the tests
+
+        pieces = hopeful.split(step) if len(hopeful) else []
+        return Peaks.joined([peaks[:0], *each_piece(piece, pieces, share.device)])
+
+    def limited(self, peaks: Peaks) -> Peaks:
+        """`peaks`, with no greater statistic than a rise of the clutter around them allows."""
+        background = self.background
+        if not background.context.exists or not len(peaks.cell):
+            return peaks
+        least, middle, _ = self.surroundings.range_limits(
+            peaks, background.looks, background.tuning.significance
+        ).unbind(1)
+        # A target's echoes by way of walls fill one side, so the marginal test goes by the middle window.
+        limit = torch.where(peaks.test == MARGINAL, middle, least)
+        limited = peaks.statistic.minimum(self.statistic(limit.clamp(max=1e30), self._shares(peaks)))
+        return replace(peaks, statistic=limited.where((peaks.test != RANGE) & limit.isfinite(), peaks.statistic))
+
+    def _shares(self, peaks: Peaks) -> Tensor:
+        """`[peaks]`: the log of each one's share of the false alarms, which a test earns by the odds of a target."""
+        background, tuning, doppler = self.background, self.background.tuning, peaks.doppler[:, None]
+        earned = at_doppler(background.expected, doppler, peaks.cell)[:, 0] - tuning.least_odds
+        earned.clamp_(max=math.log(tuning.most_share))
+        share = torch.where(peaks.test == MATCHED, earned.clamp(min=-math.log(2 * background.matched.looks)), earned)
+        return share + background.filters.share_at(peaks.cell, doppler)[:, 0] * (peaks.test != RANGE)
