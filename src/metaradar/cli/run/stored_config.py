@@ -45,6 +45,9 @@ def resume_as_started(directory: Path, config: DictConfig) -> None:
     `config` then takes the run's own settings.
     """
     stored = stored_settings(directory)
+    for name in ("supcon_weight", "meta_weight"):  # These losses are off unless asked for, or begun with.
+        if config.model.get(name, 0) is None and isinstance(stored["model"].get(name), int | float):
+            config.model[name] = stored["model"][name]
     changes = _changes(stored, resolved(config))
     if not changes:
         return
