@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 from metaradar import InputError, load_detector
 from metaradar.detection.default.dwell_tail import DwellTail
 from metaradar.detection.default.filters import adapt_cells
+from metaradar.detection.default.like_cells import leakage
 from metaradar.detection.default.looks import even_grid
 from metaradar.detection.default.paths import Paths, credited, false_alarm_curve
 from metaradar.detection.tuning import Tuning
@@ -155,3 +156,11 @@ def test_single_precision_holds_the_greatest_sum_and_a_small_one():
         ratios = paths.log_ratio(torch.full((16, 8, 1, 64), float(output))).sub(paths.shift).exp()
         total = credited(paths.summed(list(ratios)) / 64, 1)[0] + 16 * paths.shift
         assert ratios.dtype == paths.dtype and total == pytest.approx(16 * expected, rel=0.01)
+
+
+def test_leakage_is_the_extra_clutter_that_a_filter_with_a_learned_line_lets_in():
+    tones = steering(torch.arange(64).double() / 64, 16).T / 4
+    filters = torch.linalg.solve(torch.eye(16) + 8 * tones[:, 30, None] * tones[:, 30].conj(), tones)
+    gain = (tones.conj() * filters).sum(0).real
+    expected = (power(filters).sum(0) / gain.square()).log()
+    assert torch.allclose(leakage(-gain.log()[None], 8)[0, 22:39], expected[22:39]) and expected.max() > 0.5

@@ -8,6 +8,8 @@ from metaradar.detection.indexing import connected, greatest, index_pairs
 
 # How far a sidelobe may stand above its bound, in decibels, with the errors of both SNRs.
 _SIDELOBE_MARGIN_DB = 6.0
+# Resolution cells that a target may cross in a dwell.
+_TRAIL = 4.5
 
 
 def faint_targets(suspects: pd.DataFrame, targets: pd.DataFrame, pulses: int, stride: int) -> pd.DataFrame:
@@ -35,7 +37,8 @@ def faint_targets(suspects: pd.DataFrame, targets: pd.DataFrame, pulses: int, st
     # Without a range window, a sidelobe falls as 1 / (pi * distance).
     sidelobe_db = plain["snr_db"][target] - 20 * np.log10(np.pi * away.clip(min=1))
     apart = abs(wrapped(doppler[best][row] - plain["doppler"][target])) * pulses
-    explained = (away < 1.5) & (apart <= LINE_BINS)
+    # Where a target at zero Doppler has been, the still echo has changed as a slow mover's does.
+    explained = (away < np.where(doppler[best][row] == 0, _TRAIL, 1.5)) & (apart <= LINE_BINS)
     explained |= (sidelobe_db + _SIDELOBE_MARGIN_DB > snr_db[best][row]) & (apart <= LINE_BINS / 2)
     rows = suspects.iloc[best].assign(position=position, first_cell=cell[best], last_cell=cell[best], faint=True)
     return rows[np.bincount(row, explained, len(best)) == 0]  # type: ignore[no-any-return]

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool1d, pad
 
 from metaradar.detection.default.context import RangeContext, live_quantiles
 
 # In the log of the clutter's power: the most between the quartiles of an even stretch of range; the most by which a
 # like cell differs from it over a band; and the highest line that a target too weak for the censor leaves.
-EVEN, ALIKE, HIGHEST_LINE = 0.35, 0.25, math.log(100)
+EVEN, ALIKE, HIGHEST_LINE = 0.35, 0.25, math.log(12)
 
 
 class LikeCells:
@@ -37,3 +38,14 @@ class LikeCells:
 def is_line(excess: Tensor, beside: Tensor) -> Tensor:
     """Where a cell's log `excess` `[cells, dopplers]` over the median is at most a line, given its mean `beside`."""
     return (beside.abs() < ALIKE) & (excess.amax(1, keepdim=True) < HIGHEST_LINE)
+
+
+def leakage(excess: Tensor, reach: int) -> Tensor:
+    """The log of the factor by which a filter that avoids a learned line lets more clutter in than the best one.
+
+    By the matrix inversion lemma, from the parts of their gain that the filters have lost: `lost` here, and `most` on
+    the line itself, which is within `reach` Dopplers.
+    """
+    lost = -(-excess.clamp(min=0)).expm1()
+    most = max_pool1d(pad(lost[None], (reach, reach), "circular"), 2 * reach + 1, 1)[0]
+    return (lost * (most - lost) / (1 - lost).square()).log1p()

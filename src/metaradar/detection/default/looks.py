@@ -9,7 +9,7 @@ from torch import Tensor
 from metaradar.batches import batch_size
 from metaradar.detection.default.background import Background, is_live
 from metaradar.detection.default.context import live_quantiles
-from metaradar.detection.default.like_cells import LikeCells, is_line
+from metaradar.detection.default.like_cells import LikeCells, is_line, leakage
 from metaradar.detection.default.screen import phase_steps
 from metaradar.detection.default.sea_looks import whitened_series
 from metaradar.dsp.doppler import power, steering, wrap
@@ -221,6 +221,8 @@ class Looks:
             self.like[cells] = like = like & ~(self.at_zero & standing[:, None])
             # Beyond what spikes explain, the level allows for the error of one cell's model.
             median[:, 1].clamp_(max=median[:, 2].square() + LEVEL_MARGIN)
+            if not self.span:
+                median[:, 0] += leakage(excess, 2 * self.fineness)
             values = own.lerp(median.nan_to_num(0), like[:, None].float())
         clutter, level, level_spread, real, imaginary = values.unbind(1)
         # An output over its filter's gain is the echo's amplitude, whose variance is the clutter.
