@@ -17,7 +17,7 @@ from metaradar.simulation.draws import complex_normal
 # The false-alarm rate of one path at which the sum is to be most sensitive.
 DESIGN_PFA = 1e-11
 # A cell does not share the credit for a path that is this many times likelier to end within two cells and a bin.
-AMBIGUITY = 30.0
+AMBIGUITY = 100.0
 # Further off, up to this many cells, the log of that factor rises by this much a cell.
 FARTHEST_RIVAL, RIVAL_FALL = 5, 4.0
 # The log of the greatest product that single precision holds, with room for a sum over Doppler.
