@@ -16,8 +16,13 @@ from timing import Row, arguments, python_seconds, seconds, show
 from metaradar import load_detector, open_recording
 from metaradar.evaluation.detection.recordings import ROOM, WALKERS
 
-RECORDINGS = {"ipix/hi.dat": {}, "ipix/19980223_191919_antstep.mat": {}, "acconeer/breathing-sitting.h5": {}, ROOM: {}}
-RECORDINGS |= WALKERS
+RECORDINGS: dict[str, dict[str, Any]] = {
+    "ipix/hi.dat": {},
+    "ipix/19980223_191919_antstep.mat": {"variable": ("Ihh", "Qhh")},
+    "acconeer/breathing-sitting.h5": {},
+    ROOM: {},
+    **WALKERS,
+}
 
 
 def recording_row(folder: str, name: str, settings: dict[str, Any]) -> Row:
