@@ -1,6 +1,7 @@
 """Covariances of reference windows that slide: a group of adjacent ones shares the work on the rows that it spans."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -29,6 +30,7 @@ class Windows(NamedTuple):
     lacked: Tensor
 
     @classmethod
+    @lru_cache(8)  # by the identity of `index`, which every frame of a recording shares
     def of(cls, index: Tensor, rows: int, size: int) -> "Windows":
         """For rising windows `index` `[windows, count]`, which serve the last of so many `rows` in turn."""
         windows, size, device = len(index), min(size, len(index)), index.device
