@@ -7,6 +7,6 @@ defaults:
 
 export: last
 trainer:
-  max_steps: 10000
+  max_steps: 3000
   val_check_interval: 500
   log_every_n_steps: 50

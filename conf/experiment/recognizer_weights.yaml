@@ -1,5 +1,5 @@
 # @package _global_
-# Rebuilds the shipped recogniser, in about twenty minutes on one core that has bfloat16.
+# Trains the shipped recogniser from random weights, in about 25 minutes on one core that has bfloat16.
 defaults:
   - override /data: hrrp
   - override /model: groups

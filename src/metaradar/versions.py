@@ -60,7 +60,7 @@ class Format:
         return self.decode(path, path.read_bytes())
 
 
-MODEL = Format("model file", 3, {"kind": str, "settings": dict})
+MODEL = Format("model file", 4, {"kind": str, "settings": dict})
 # Lightning also passes bare weights between processes as a checkpoint, so no key is certain.
 CHECKPOINT = Format("checkpoint", 3, {}, earlier_key="metaradar_version")
 RUN_RECORD = Format("run record", 1, {"overrides": list, "resumed": list})

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.cluster import DBSCAN
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.svm import SVC
@@ -54,6 +55,16 @@ def test_segmenting_places_each_cluster_and_cuts_out_its_profile():
     assert found.scene.tolist() == [1, 1]
     np.testing.assert_allclose(found.position_m, [[-0.375, 0], [0, 10]], atol=1e-5)
     assert [np.flatnonzero(each).tolist() for each in found.profile] == [[190, 200], [195, 205]]
+
+
+def test_dbscan_on_scenes_in_a_row_equals_dbscan_on_each(simulate):
+    arrays = simulate([("truck", -2, -5), ("car", 2, 5)], 12, snr_db=14)
+    moments = Moments.of(torch.tensor(arrays["sum"]), torch.tensor(arrays["difference"]), torch.tensor(25.0))
+    strong, clusters = Segmenter("dbscan", 0.15, {"radius_m": 2.0, "min_samples": 3}).cluster(moments)
+    for rows in strong.by_scene():
+        expected = DBSCAN(2.0, min_samples=3).fit_predict(strong.position_m[rows])
+        assert adjusted_rand_score(clusters[rows], expected) == 1
+        assert ((clusters[rows] < 0) == (expected < 0)).all()
 
 
 @pytest.mark.parametrize("seen", [(0, 1), (0, 2), (0, 1, 2, 3)])

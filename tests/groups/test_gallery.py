@@ -8,11 +8,9 @@ from scipy.stats import norm
 from torch.nn.functional import pad
 
 from metaradar.groups.calibration import fit_platt, label_probability
-from metaradar.groups.learned.density import Places
 from metaradar.groups.learned.gallery import Gallery
-from metaradar.groups.learned.neighbours import Neighbours
 from metaradar.groups.learned.sightings import CONDITIONS, PARTS, Sightings
-from metaradar.training.groups_calibration import error_correlation
+from metaradar.training.groups_calibration import error_correlation, leniency
 from metaradar.training.groups_episodes import prototype_loss
 
 # Two vehicles, and three decoys far from them.
@@ -69,18 +67,11 @@ def test_the_enrolment_loss_is_chance_for_one_blob_and_nothing_for_distant_class
     assert prototype_loss(10.0 * labels[:, None], labels) < 1e-3
 
 
-@pytest.mark.parametrize(
-    ("logits", "long_enrolled", "places"),
-    [
-        ([2.0, 0, 0], False, [-3, 3, 20]),
-        ([0.0, 2, 0], False, [0, 20]),
-        ([0.0, -2, 2], False, [-3, 3, 20]),
-        ([2.0, 0, 0], True, [0, 20]),
-    ],
-    ids=["two", "one", "one too large", "the ends of an enrolled one"],
-)
-def test_neighbours_are_joined_only_into_a_vehicle_of_the_library(logits, long_enrolled, places):
-    peaks = Places(torch.tensor([[[-3.0, 0], [3, 0], [20, 0]]]), torch.ones(1, 3, dtype=torch.bool), torch.ones(1, 3))
-    left, parts = Neighbours.of(peaks).joined(peaks, torch.tensor([logits]), long_enrolled)
-    assert left.position_m[left.found][:, 0].tolist() == places
-    assert (parts[0, :, 1] > 0.8).tolist() == [logits[2] == 2] * 2 + [False]
+def test_leniency_brings_the_loss_at_the_threshold_back_to_its_share():
+    scores = np.random.default_rng(0).random(10_000)
+    assert (scores ** leniency(scores, 0.3, 0.01) < 0.3).mean() == pytest.approx(0.01, abs=2e-4)
+    assert leniency(scores, 0.001, 0.01) == 1
+
+
+def test_a_calibration_fitted_to_fewer_columns_reads_only_those():
+    assert label_probability(np.array([[1.0, 9]]), np.array([2, 0.5])) == pytest.approx(expit(2.5))

@@ -99,6 +99,7 @@ def test_noise_gives_empty_lists(run, simulate):
         ("sum", abs, "must be complex"),
         ("sum", lambda values: values * np.nan, "NaN"),
         ("range_m", lambda values: 3 * values, "range step is 0.45 m"),
+        ("range_m", lambda values: values / 1000, "give ranges in metres"),
         ("range_m", lambda values: values[::-1], "must rise"),
         ("range_m", lambda values: values[1:], "333 cells"),
         ("range_m", lambda values: values - 600, "distance from the radar"),
@@ -109,6 +110,12 @@ def test_bad_scenes_are_refused(run, simulate, method, name, change, message):
     arrays = simulate(PAIR)
     with pytest.raises(InputError, match=message):
         load_recognizer(run, method).recognize(**{**arrays, name: change(arrays[name])})
+
+
+def test_one_channel_given_twice_is_refused(simulate):
+    arrays = simulate(PAIR)
+    with pytest.raises(InputError, match="the same array"):
+        load_recognizer().recognize(**{**arrays, "difference": arrays["sum"]})
 
 
 def test_a_beam_unlike_trainings_is_refused(run, simulate):

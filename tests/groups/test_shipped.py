@@ -9,6 +9,7 @@ from metaradar.evaluation.groups.cases import GroupCase, draw_case
 from metaradar.groups.channels import Channels
 from metaradar.groups.loading import SHIPPED
 from metaradar.groups.scoring import Tally
+from metaradar.simulation.vehicles_measured import profiles_of
 from metaradar.simulation.vehicles_simulated import simulate_library
 
 PAIR = [("truck", -8, -5), ("car", 6, 5)]
@@ -82,7 +83,7 @@ def test_views_at_different_aspects_name_faint_vehicles_better_than_one(recogniz
 
 
 def test_vehicles_five_metres_apart_are_two(recognizer, simulate):
-    scenes = recognizer.recognize(**simulate([("car", 0, -2.5), ("car", 1, 2.5)], 20, snr_db=20))
+    scenes = recognizer.recognize(**simulate([("car", 0, -2.5), ("car", 1, 2.5)], 120, snr_db=20))
     assert np.mean([len(scene) == 2 for scene in scenes]) >= 0.8
 
 
@@ -92,3 +93,18 @@ def test_a_label_is_less_sure_where_it_is_more_often_wrong(recognizer, simulate)
         for scenes in (recognizer.recognize(**simulate(PAIR, 20, snr_db=snr_db)) for snr_db in (3, 28))
     )
     assert 0.5 < faint < bright <= 1
+
+
+def rate_of(recognizer, count, library, scenes):
+    drawn = draw_case(GroupCase(count, 20), scenes, library, recognizer.radar, torch.Generator().manual_seed(1))
+    found = recognizer.findings(Channels.checked(drawn.sum, drawn.difference, drawn.range_m, None, None, drawn.radar))
+    return Tally.of(found, drawn.formation, recognizer.threshold).rate
+
+
+def test_one_vehicle_is_seldom_taken_for_two_even_an_enrolled_bus(recognizer):
+    generator = torch.Generator().manual_seed(0)
+    known = simulate_library({"truck": (8, 2.5), "car": (4.5, 1.8)}, 300, generator)
+    assert rate_of(recognizer, 1, known, 300) >= 0.96
+    buses = simulate_library({"bus": (12, 2.5)}, 310, generator, strangers=1)
+    recognizer.enrol("bus", profiles_of(buses[torch.arange(10)], 0.15))
+    assert rate_of(recognizer, 1, buses[torch.arange(10, 310)].only(recognizer.names), 200) >= 0.75

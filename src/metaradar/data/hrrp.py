@@ -1,7 +1,7 @@
 """Monopulse scenes of vehicles from a simulated library, a scatterer table or labelled profiles."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -13,9 +13,10 @@ from metaradar.errors import InputError
 from metaradar.groups.front_end import whitened
 from metaradar.groups.learned.gallery import GHOST, LARGER
 from metaradar.groups.moments import Moments
+from metaradar.simulation.draws import normal
 from metaradar.simulation.monopulse import MonopulseRadar
 from metaradar.simulation.monopulse_impairments import Impairments
-from metaradar.simulation.monopulse_scenes import ABSENT, draw_labels, loose, observe
+from metaradar.simulation.monopulse_scenes import ABSENT, Formation, Scenes, draw_labels, loose, observe, rows
 from metaradar.simulation.vehicles import Library, uniform_between
 from metaradar.simulation.vehicles_made_up import MadeUpKinds
 
@@ -25,7 +26,9 @@ DECOY_SHARES = (0.03, 0.05)
 SIMILAR_KINDS, SIMILAR_SHARE = 3, 0.035
 # Fixed, so that trainings with other batch sizes are validated alike.
 VAL_SCENES = 64
-PLAIN_SNR_DB = (8, 32)
+PLAIN_SNR_DB, DRILL_SNR_DB = (8, 32), (14, 28)
+# How far a drill's vehicle stands from where the encoder is pointed, as with the locator's findings.
+DRILL_ERROR_M = 0.3
 WINDOW_M = 38.4
 RANGE_STEPS_M = (0.1, 0.5)
 
@@ -35,19 +38,28 @@ class SceneBatch:
     """Scenes in noise units, with `[scenes, 4, ...]` truth as in `Formation` and `Scenes`.
 
     The labels count through the library's vehicles, the decoys, and then the batch's own made-up kinds.
+
+    Attributes:
+        drills: The last scenes, which are for the encoder only. Each shows one vehicle of the library clearly, which
+            teaches its looks several times faster than a faint group does.
     """
 
     moments: Moments
     labels: Tensor
     position_m: Tensor
     extent_m: Tensor
+    drills: int = 0
 
     @property
     def present(self) -> Tensor:
         return self.labels != ABSENT
 
+    def __getitem__(self, scenes: slice | Tensor) -> "SceneBatch":
+        return SceneBatch(self.moments[scenes], self.labels[scenes], self.position_m[scenes], self.extent_m[scenes])
+
     def to(self, device: torch.device) -> "SceneBatch":
-        return SceneBatch(*(each.to(device) for each in vars(self).values()))
+        truth = (each.to(device) for each in (self.labels, self.position_m, self.extent_m))
+        return SceneBatch(self.moments.to(device), next(truth), next(truth), next(truth), self.drills)
 
 
 class HrrpDataModule(SeededDataModule):
@@ -115,25 +127,50 @@ class HrrpDataModule(SeededDataModule):
         ground_looks = looks if uniform_between(0, 1, (), generator) < 0.2 else 1
         pooled, grounded = scenes // 5, scenes // 6
         sizes = (scenes - pooled - grounded, 1, False), (pooled, looks, False), (grounded, ground_looks, True)
-        parts = [self._part(library, kinds, *size, generator) for size in sizes]
-        moments = whitened(Moments.joined([part.moments for part in parts])).in_noise_units()
-        truth = zip(*((part.labels, part.position_m, part.extent_m) for part in parts), strict=True)
-        return SceneBatch(moments, *map(torch.cat, truth))
+        formation, shown = self._vehicles(library, kinds, scenes, grounded, generator)
+        # Mostly where recognition is hard, with a tail up to scenes that are as good as noise-free.
+        draw = uniform_between(0, 1, (scenes,), generator)
+        snr_db = 8 + 7 * draw + 19 * draw**3 + 26 * draw**32
+        views, parts, first = torch.arange(len(shown), device=generator.device).view_as(formation.labels), [], 0
+        for count, its_looks, ground in sizes:
+            own, first = slice(first, first + count), first + count
+            faults = Impairments.random(count, generator, ground)
+            its_db = snr_db[own] + (faults.ground.cnr_db + 2 if faults.ground else 0)
+            options = its_looks, self.cells, True, views[own], faults
+            parts.append(observe(shown, formation[own], its_db, self.radar, generator, *options))
+        # No scene is drawn with the last decoy, the locator's false findings.
+        labels, position_m = formation.labels + (formation.labels >= len(self.names) + GHOST), formation.position_m
+        if drills := scenes * (split == "train"):
+            parts.append(drill := self._drills(library, drills, generator))
+            aimed_m = drill.formation.position_m + DRILL_ERROR_M * normal(generator, drills, 1, 2)
+            labels, position_m = torch.cat([labels, drill.formation.labels]), torch.cat([position_m, aimed_m])
+        moments = whitened(Moments.joined([Moments.of_scenes(part) for part in parts])).in_noise_units()
+        return SceneBatch(moments, labels, position_m, torch.cat([part.extent_m for part in parts]), drills)
+
+    def _drills(self, library: Library, scenes: int, generator: torch.Generator) -> Scenes:
+        count = torch.ones(scenes, dtype=torch.long, device=generator.device)
+        alone = rows(draw_labels(count, torch.ones(len(self.names)), generator), generator)
+        snr_db = uniform_between(*DRILL_SNR_DB, (scenes,), generator)
+        return observe(library, alone, snr_db, self.radar, generator, cells=self.cells, vary=True)
 
     def plain_batch(self, labels: Tensor, generator: torch.Generator, looks: int = 1) -> SceneBatch:
         """Training views as they are, through a perfect radar. `labels` `[scenes, 4]` may name decoys."""
         formation, snr_db = loose(labels, generator), uniform_between(*PLAIN_SNR_DB, (len(labels),), generator)
+        # Two close vehicles of one strength look most like a single one, and `loose` has few.
+        unequal = uniform_between(-1, 2, (len(labels), 1), generator).clamp(0, 1)
+        formation = replace(formation, level_db=formation.level_db * unequal)
         seen = observe(self.with_decoys["train"], formation, snr_db, self.radar, generator, looks, self.cells)
         moments = Moments.of_scenes(seen).in_noise_units()
         return SceneBatch(moments, formation.labels, formation.position_m, seen.extent_m)
 
-    def _part(
-        self, library: Library, kinds: MadeUpKinds, scenes: int, looks: int, ground: bool, generator: torch.Generator
-    ) -> SceneBatch:
+    def _vehicles(
+        self, library: Library, kinds: MadeUpKinds, scenes: int, grounded: int, generator: torch.Generator
+    ) -> tuple[Formation, Library]:
+        """Where they stand, and a view for each place. The last `grounded` scenes are more often empty."""
         vehicles, device = len(self.names), generator.device
-        count_shares = torch.tensor(COUNT_SHARES, device=device)
-        count_shares[0] *= 4 if ground else 1
-        count = count_shares.multinomial(scenes, True, generator=generator)
+        count_shares = torch.tensor(COUNT_SHARES, device=device).repeat(scenes, 1)
+        count_shares[-grounded:, 0] *= 4
+        count = count_shares.multinomial(1, generator=generator)[:, 0]
         others = [*DECOY_SHARES, *[SIMILAR_SHARE] * SIMILAR_KINDS]
         shares = torch.tensor([(1 - sum(others)) / vehicles] * vehicles + others, device=device).repeat(scenes, 1)
         # Without many large objects on their own, the locator would take every one for a pair.
@@ -142,15 +179,4 @@ class HrrpDataModule(SeededDataModule):
         labels = formation.labels.flatten()
         shown, made_up = library[library.pick(labels.clamp(0, vehicles - 1), generator)], labels >= vehicles
         shown.amplitude[made_up], shown.offset_m[made_up] = kinds.views(library, labels[made_up] - vehicles, generator)
-
-        impairments = Impairments.random(scenes, generator, ground)
-        # Mostly where recognition is hard, with a tail up to scenes that are as good as noise-free.
-        draw = uniform_between(0, 1, (scenes,), generator)
-        snr_db = 8 + 7 * draw + 19 * draw**3 + 26 * draw**32
-        if impairments.ground:
-            snr_db = snr_db + impairments.ground.cnr_db + 2
-        views = torch.arange(len(labels), device=device).view_as(formation.labels)
-        seen = observe(shown, formation, snr_db, self.radar, generator, looks, self.cells, True, views, impairments)
-        # No scene is drawn with the last decoy, the locator's false findings.
-        labels = formation.labels + (formation.labels >= vehicles + GHOST)
-        return SceneBatch(Moments.of_scenes(seen), labels, formation.position_m, seen.extent_m)
+        return formation, shown

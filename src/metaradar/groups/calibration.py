@@ -15,4 +15,7 @@ def fit_platt(evidence: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def label_probability(evidence: np.ndarray, platt: np.ndarray | None) -> np.ndarray:
     """`[labels]`, or NaN from a model that was stored without a calibration."""
-    return np.full(len(evidence), np.nan) if platt is None else expit(evidence @ platt[:-1] + platt[-1])
+    if platt is None:
+        return np.full(len(evidence), np.nan)
+    # An earlier model was fitted to only the first columns.
+    return expit(evidence[:, : len(platt) - 1] @ platt[:-1] + platt[-1])

@@ -67,6 +67,8 @@ class Channels:
             raise InputError(f"the {name} channel of scene {dead.argmax()} is all zeros, so no angle can be measured")
         if live_sum.any() and not (np.iscomplexobj(sum) and np.iscomplexobj(difference)):
             raise InputError("sum and difference must be complex: magnitudes do not tell left from right")
+        if live_sum.any() and np.array_equal(sum, difference):
+            raise InputError("sum and difference are the same array, so no angle can be measured")
         axis_m, step_m = _range_axis(range_m, sum.shape[-1], trained.range_step_m)
         beamwidth_deg = trained.beamwidth_deg if beamwidth_deg is None else _scalar("beamwidth_deg", beamwidth_deg)
         slope = trained.slope if slope is None else _scalar("slope", slope)
@@ -104,7 +106,7 @@ def checked_step_m(step_m: float, library_step_m: float) -> float:
     if not library_step_m / most <= step_m <= library_step_m * most:
         raise InputError(
             f"the range step is {step_m:.4g} m, more than {STEP_FACTOR:g} times from the library's "
-            f"{library_step_m:.4g} m: train with data.radar.range_step_m={step_m:.4g}"
+            f"{library_step_m:.4g} m: give ranges in metres, or train with data.radar.range_step_m={step_m:.4g}"
         )
     return step_m
 

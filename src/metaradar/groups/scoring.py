@@ -1,7 +1,6 @@
 """Scoring findings against the truth."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -29,10 +28,15 @@ def match(found: Findings, formation: Formation, among: np.ndarray | None = None
     if among is not None:
         allowed &= among[:, None]
     cost = np.where(allowed, distance_m, 1e3)
-    truth = np.full(len(found.scene), ABSENT)
+    nearest, near = cost.argmin(1), allowed.any(1)
+    truth = np.where(near, labels[found.scene, nearest], ABSENT)
+    # That is the best pairing, except in scenes where two findings have the same nearest vehicle.
+    claims = np.bincount((found.scene * labels.shape[1] + nearest)[near], minlength=labels.size).reshape(labels.shape)
     edges = np.searchsorted(found.scene, np.arange(len(labels) + 1))
-    for scene, (start, stop) in enumerate(pairwise(edges)):
+    for scene in np.flatnonzero((claims > 1).any(1)):
+        start, stop = edges[scene : scene + 2]
         rows, places = linear_sum_assignment(cost[start:stop])
+        truth[start:stop] = ABSENT
         truth[start + rows] = np.where(allowed[start + rows, places], labels[scene, places], ABSENT)
     return truth
 

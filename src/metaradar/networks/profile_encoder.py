@@ -79,4 +79,6 @@ class ProfileEncoder(nn.Sequential):
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(_as_image(input))
+        # A CPU compiles each convolution anew for each size of batch, so training repeats a few rows to round it.
+        rows = torch.arange(len(input) + -len(input) % 8 * self.training, device=input.device) % len(input)
+        return super().forward(_as_image(input[rows]))[: len(input)]

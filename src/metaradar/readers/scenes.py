@@ -20,6 +20,8 @@ def read_scenes(path: str | Path) -> dict[str, Any]:
     arrays = load_arrays(path, ("range_m",), (*CHANNELS, *OPTIONAL))
     # MATLAB has no vectors, only rows and columns.
     arrays["range_m"] = arrays["range_m"].squeeze()
+    if arrays["range_m"].ndim != 1:
+        raise InputError(f"{path}: range_m must be one row that all scenes share, not {list(arrays['range_m'].shape)}")
     if not arrays.keys() & set(CHANNELS) and (recording := load_arrays(path, (), ("iq",))):
         return arrays | recording
     if missing := [name for name in CHANNELS if name not in arrays]:

@@ -31,6 +31,9 @@ class Formation:
     position_m: Tensor
     level_db: Tensor
 
+    def __getitem__(self, scenes: slice | Tensor) -> "Formation":
+        return Formation(*(each[scenes] for each in vars(self).values()))
+
     def repeated(self, times: int) -> "Formation":
         """Each scene this many times in a row."""
         return Formation(*(each.repeat_interleave(times, 0) for each in vars(self).values()))

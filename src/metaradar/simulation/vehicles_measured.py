@@ -1,5 +1,7 @@
 """Libraries made from a user's scatterers or range profiles."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import torch
@@ -7,7 +9,7 @@ from scipy.ndimage import label as connected
 from scipy.ndimage import maximum_filter1d
 
 from metaradar.errors import InputError
-from metaradar.simulation.vehicles import Library, bounds_m
+from metaradar.simulation.vehicles import Library, bounds_m, uniform_between
 
 MAX_SCATTERERS = 256
 # The widest gaps inside one vehicle: beside a cell that may be noise, and beside one that cannot be.
@@ -46,6 +48,29 @@ def library_of_profiles(amplitude: np.ndarray, labels: np.ndarray, range_step_m:
     width_m = (1.15 * length_m.square() - depth_m.square()).clamp(min=(0.3 * length_m).square()).sqrt()
     library.offset_m[..., 1] = width_m[:, None] / 2
     return Library(library.names, library.labels, library.amplitude, library.offset_m, cross_range_known=False)
+
+
+def laid_out(library: Library, copies: int, generator: torch.Generator) -> Library:
+    """`copies` of one vehicle's profiles, each with its scatterers placed at random in a box at a likely aspect.
+
+    The box is as long as the deeper profiles and as wide as the shallower, and is turned to the profile's depth. So
+    the vehicle lies aslant, with its near end to one side, as it does when the locator takes it for two.
+    """
+    library = library[torch.arange(len(library)).repeat_interleave(copies)]
+    along_m = library.offset_m[..., 0]
+    depth_m = 2 * along_m.amax(1, keepdim=True).clamp(min=0.05)
+    length_m = depth_m.quantile(0.9)
+    width_m = depth_m.quantile(0.1).clamp(0.15 * length_m, 0.5 * length_m)
+    diagonal_m = length_m.hypot(width_m)
+    angle = (width_m / length_m).atan() + (depth_m / diagonal_m).clamp(max=1).acos()
+    cosine, sine = angle.clamp(max=1.55).cos(), angle.clamp(max=1.55).sin()
+    within_m = along_m * ((length_m * cosine + width_m * sine) / depth_m).clamp(max=1)
+    # Where the line at each scatterer's range crosses the box's ends and sides.
+    low_m = ((-length_m / 2 - within_m * cosine) / sine).maximum((within_m * sine - width_m / 2) / cosine)
+    high_m = ((length_m / 2 - within_m * cosine) / sine).minimum((within_m * sine + width_m / 2) / cosine)
+    across_m = low_m.lerp(high_m, uniform_between(0, 1, along_m.shape, generator))
+    across_m = across_m * uniform_between(-1, 1, depth_m.shape, generator).sign()
+    return replace(library, offset_m=torch.stack([along_m, across_m], -1), cross_range_known=True)
 
 
 def _check_spelling(names: list[str]) -> None:

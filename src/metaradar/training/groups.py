@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, smooth_l1_loss
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import tqdm
@@ -15,19 +15,22 @@ from tqdm import tqdm
 from metaradar.data.hrrp import HrrpDataModule, SceneBatch
 from metaradar.data.hrrp_libraries import MAX_LABELS
 from metaradar.errors import InputError
-from metaradar.groups.learned.gallery import DECOYS
+from metaradar.groups.learned.gallery import DECOYS, merged_log_odds
 from metaradar.groups.learned.model import GroupModel
 from metaradar.groups.learned.recognizer import LearnedRecognizer
 from metaradar.groups.loading import METHODS, load_recognizer, model_file
 from metaradar.networks.parts import Recipe
 from metaradar.networks.supcon import SupCon, build_loss
+from metaradar.simulation.monopulse_scenes import ABSENT
 from metaradar.training.groups_episodes import prototype_loss
 from metaradar.training.groups_fitting import GroupExamples, fit_default
 from metaradar.training.groups_optimizer import KernelMuon
 from metaradar.training.groups_tuning import fit_clustered
 from metaradar.training.swappable import SwappableModule
 
-CLASS_WEIGHT = 2
+CLASS_WEIGHT, MERGED_WEIGHT = 2, 4
+# Of the learning rate, for the vehicles that the starting weights already know.
+REFINING = 0.25
 
 
 class GroupModule(SwappableModule):
@@ -104,15 +107,19 @@ class GroupModule(SwappableModule):
         return [self.model.locator, self.model.encoder]
 
     def training_step(self, batch: SceneBatch) -> Tensor:
-        examples = GroupExamples.of(self.model, batch, len(self._data.names))
-        embeddings, labels = examples.embeddings, examples.labels
-        known = labels < len(self._data.names) + DECOYS
+        examples = GroupExamples.of(self.model, batch, len(self._data.names), training=True)
+        classes, single = len(self._data.names) + DECOYS, examples.labels != ABSENT
+        logits = self.class_head(examples.embeddings)[:, :classes].float()
+        embeddings, labels = examples.embeddings[single], examples.labels[single]
+        known = labels < classes
         losses = {
-            "locator": examples.density.loss(batch.position_m, batch.present),
+            "locator": examples.locator_loss,
             "supcon": self.criterion(embeddings[known], labels[known]),
-            "class": CLASS_WEIGHT * cross_entropy(self.class_head(embeddings[known]), labels[known]),
+            "class": CLASS_WEIGHT * cross_entropy(logits[single][known], labels[known]),
+            "merged": MERGED_WEIGHT
+            * binary_cross_entropy_with_logits(merged_log_odds(logits), examples.merged.float()),
             "enrolment": prototype_loss(embeddings, labels),
-            "size": smooth_l1_loss(self.size_head(embeddings), (examples.extent_m / 3).log1p(), beta=0.1),
+            "size": smooth_l1_loss(self.size_head(embeddings), (examples.extent_m[single] / 3).log1p(), beta=0.1),
         }
         loss = torch.stack(list(losses.values())).sum()
         self.log("train/loss", loss)
@@ -121,8 +128,9 @@ class GroupModule(SwappableModule):
 
     def validation_step(self, batch: SceneBatch) -> None:
         examples = GroupExamples.of(self.model, batch, len(self._data.names))
-        known = examples.labels < len(self._data.names) + DECOYS
-        right = (self.class_head(examples.embeddings).argmax(1) == examples.labels)[known].float().mean()
+        classes = len(self._data.names) + DECOYS
+        known = examples.labels < classes
+        right = (self.class_head(examples.embeddings)[:, :classes].argmax(1) == examples.labels)[known].float().mean()
         self.log("val/label_right", right)
         self.log("val/count_right", examples.counted)
         self.log("val/score", (right + examples.counted) / 2)
@@ -137,7 +145,10 @@ class GroupModule(SwappableModule):
         return KernelMuon(kernels, others, self.learning_rate, self.weight_decay)
 
     def stock_schedule(self, optimizer: Optimizer, steps: int) -> LambdaLR:
-        return LambdaLR(optimizer, lambda step: min((step + 1) / (0.03 * steps + 1), 1, 1.5 * (1 - step / steps)))
+        peak = REFINING if self._start and self._start.names == self._data.names else 1
+        return LambdaLR(
+            optimizer, lambda step: peak * min((step + 1) / (0.03 * steps + 1), 1, 1.5 * (1 - step / steps))
+        )
 
     def export(self, directory: Path) -> None:
         default = fit_default(self.model, self.class_head, self._data, 2 * self.fitting_scenes, self.rejected)

@@ -12,15 +12,16 @@ from metaradar.groups.learned.sightings import Sightings
 from metaradar.groups.moments import Moments
 from metaradar.groups.recognizer import Findings
 from metaradar.groups.scoring import match
-from metaradar.simulation.monopulse_scenes import ABSENT, Formation, draw_labels, loose, observe, rows
+from metaradar.simulation.monopulse_scenes import ABSENT, CLOSEST_M, Formation, draw_labels, loose, observe, rows
 from metaradar.simulation.vehicles import uniform_between
 
 SNR_DB = (9, 32)
 VIEWS = 8
+COUNTS = (1, 1, 2, 2, 2, 2, 2, 2, 3, 4)
 
 
-def calibrate(recognizer: LearnedRecognizer, data: HrrpDataModule, scenes: int) -> None:
-    """Set its `platts` and `correlations`."""
+def calibrate(recognizer: LearnedRecognizer, data: HrrpDataModule, scenes: int, rejected: float) -> None:
+    """Set its `platts`, `correlations` and `leniencies`. The threshold loses the share `rejected` of vehicles."""
     generator, weight = torch.Generator().manual_seed(data.seed), recognizer.gallery.weight[: len(data.names)]
     for name, views in {"single": 1, "views": VIEWS, "frames": VIEWS // 2}.items():
         found, truth = _trial(recognizer, data, scenes // views + 1, views, name == "frames", generator)
@@ -28,10 +29,18 @@ def calibrate(recognizer: LearnedRecognizer, data: HrrpDataModule, scenes: int) 
         if views > 1:
             logits = (seen.embeddings @ (weight - weight.mean(0)).T).numpy()
             recognizer.correlations[name] = error_correlation(logits[truth != ABSENT], truth[truth != ABSENT])
+            scores = recognizer.weigh(seen, name)[1][truth != ABSENT]
+            recognizer.leniencies[name] = leniency(scores, recognizer.threshold, rejected)
         label, score, evidence = recognizer.weigh(seen, "frames" if name == "frames" else "views")
         # A track is no object only if the tracker is misled too.
         reported = (score >= recognizer.threshold) & ((truth != ABSENT) | (name != "frames"))
         recognizer.platts[name] = fit_platt(evidence[reported], (truth == label)[reported])
+
+
+def leniency(scores: np.ndarray, threshold: float, rejected: float) -> float:
+    """The power, at most 1, that lifts all but the share `rejected` of `scores` over the threshold."""
+    lowest = float(np.quantile(scores, rejected)) if len(scores) else 1.0
+    return float(np.log(threshold) / np.log(max(lowest, 1e-300))) if lowest < threshold < 1 else 1.0
 
 
 def error_correlation(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -53,11 +62,13 @@ def _trial(
 ) -> tuple[Findings, np.ndarray]:
     """The findings in groups of one to four vehicles, and their true labels."""
     library = data.libraries.calibration or data.libraries.val
-    count = torch.tensor([1, 2, 2, 2, 3, 4]).repeat(scenes)[:scenes]
+    count = torch.tensor(COUNTS).repeat(scenes)[:scenes]
     labels = draw_labels(count, torch.ones(len(data.names)), generator)
-    # One scene in four is untidy, as in training, which also has far more close pairs than a road.
-    parts = vars(loose(labels[: scenes // 4 + 1], generator)), vars(rows(labels, generator, wander_m=2))
-    standing = Formation(*(torch.cat([parts[0][name], parts[1][name][scenes // 4 + 1 :]]) for name in parts[0]))
+    # One scene in four is untidy, as in training. Of the others, one pair in three is close.
+    close = (count == 2) & (uniform_between(0, 1, count.shape, generator) < 1 / 3)
+    apart_m = torch.where(close, uniform_between(CLOSEST_M, 6, count.shape, generator), 10)[:, None]
+    parts = loose(labels[: scenes // 4 + 1], generator), rows(labels, generator, 2, apart_m)[scenes // 4 + 1 :]
+    standing = Formation(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
     formation = standing.repeated(views)
     shown = library.pick(formation.labels.clamp(min=0), generator)
     shown = shown[::views].repeat_interleave(views, 0) if one_aspect else shown

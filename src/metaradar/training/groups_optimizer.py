@@ -33,11 +33,20 @@ class KernelMuon(torch.optim.AdamW):
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
-    """Bring every singular value near 1, by Newton-Schulz iteration."""
+    """Bring every singular value near 1, by Newton-Schulz iteration on the Gram matrix, which is the smaller."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-7)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+
+    def factor_of(gram: Tensor) -> Tensor:
+        factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        factor.diagonal().add_(3.4445)
+        return factor
+
+    gram = matrix @ matrix.T
+    product = factor = factor_of(gram)
+    for _ in range(4):
+        gram = factor @ gram @ factor
+        factor = factor_of(gram)
+        product = factor @ product
+    return product @ matrix

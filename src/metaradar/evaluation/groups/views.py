@@ -22,7 +22,8 @@ CASES = {
 GROUPS = 5
 TEXT = """Each row is {scenes} scenes. The views of a scene show its vehicles in the same places, at independent \
 aspects. A close pair stands 5 m apart across the beam. The labels of a row are sorted by their probability into \
-fifths, and 'probability_error' is the widest gap between a fifth's mean probability and its share of right labels."""
+fifths, and 'probability_error' is the widest gap between a fifth's mean probability and its share of right labels. \
+The last two rows pool the kinds of scene above."""
 
 
 class GroupViews(GroupBenchmark):
@@ -36,9 +37,13 @@ class GroupViews(GroupBenchmark):
         cases = CASES | {
             f"{name}_20db": GroupCase(1, 20, library=test[test.labels == at]) for at, name in enumerate(test.names)
         }
-        table = pd.DataFrame([_row(trials, case) for case in cases.values()], list(cases), columns)
+        rows, labels = zip(*(_row(trials, case) for case in cases.values()), strict=True)
+        table = pd.DataFrame(rows, list(cases), columns)
         # Scenes picked by their true label cannot show whether a probability holds.
         table.loc[list(cases)[len(CASES) :], "probability_error"] = np.nan
+        for name, views in {"all_of_one_view": 1, "all_of_8_views": 8}.items():
+            pooled = [own for own, case in zip(labels, CASES.values(), strict=False) if case.views == views]
+            table.loc[name, "probability_error"] = probability_error(*np.concatenate(pooled).T)
         shown = table[["rate", "count_right", "probability_error"]].stack().dropna()
         metrics = {f"groups/default/{name}/{column}": value for (name, column), value in shown.items()}
         tables = {"group_views": table.reset_index(names="condition")}
@@ -51,7 +56,9 @@ def probability_error(probability: np.ndarray, right: np.ndarray) -> float:
     return max((abs(float(each.mean())) for each in gaps if len(each)), default=0.0)
 
 
-def _row(trials: SceneTrials, case: GroupCase) -> tuple[float, ...]:
+def _row(trials: SceneTrials, case: GroupCase) -> tuple[tuple[float, ...], np.ndarray]:
+    """The figures, and `[labels, (probability, right)]`."""
+
     def measure(drawn: Scenes) -> pd.DataFrame:
         ((_, found, threshold),) = trials.findings(drawn, case)
         tally = Tally.of(found, drawn.formation, threshold)
@@ -61,5 +68,6 @@ def _row(trials: SceneTrials, case: GroupCase) -> tuple[float, ...]:
 
     scenes = trials.collect(case, measure)
     counted = (scenes["labels"].map(len) == case.count).mean()
-    error = probability_error(*np.concatenate(scenes["labels"].tolist()).T)
-    return *ratio_interval(scenes["right"].to_numpy(), scenes["chances"].to_numpy()), counted, error
+    labels = np.concatenate(scenes["labels"].tolist())
+    rate = ratio_interval(scenes["right"].to_numpy(), scenes["chances"].to_numpy())
+    return (*rate, counted, probability_error(*labels.T)), labels

@@ -19,6 +19,15 @@ class Places(NamedTuple):
     found: Tensor
     mass: Tensor
 
+    def of_scenes(self, scenes: slice | Tensor) -> "Places":
+        return Places(*(each[scenes] for each in self))
+
+    def apart_m(self) -> Tensor:
+        """`[scenes, places, places]`, infinite unless both hold a vehicle and they are two places."""
+        others = ~torch.eye(self.found.shape[1], dtype=torch.bool, device=self.found.device)
+        apart_m = (self.position_m[:, :, None] - self.position_m[:, None]).norm(dim=-1)
+        return apart_m.where(self.found[:, :, None] & self.found[:, None] & others, torch.inf)
+
 
 @dataclass(frozen=True)
 class Density:
@@ -52,7 +61,7 @@ class Density:
     def peaks(self) -> Places:
         """Take one vehicle's mass away from around the densest spot, for as long as enough is left there."""
         mass = left = self.log_mass.detach().clamp(-30, 0).exp()
-        rings_m = RINGS_M if self.close else RINGS_M[:2]
+        rings_m = mass.new_tensor(RINGS_M if self.close else RINGS_M[:2])
         positions: list[Tensor] = []
         found: list[Tensor] = []
         totals: list[Tensor] = []
@@ -62,7 +71,7 @@ class Density:
             spot = (smooth[..., :-2] + smooth[..., 1:-1] + smooth[..., 2:]).flatten(1).argmax(1, keepdim=True)
             across_m = self.cross_range_m - self.cross_range_m.gather(1, spot // len(self.range_m))
             along_m = self.range_m - self.range_m[spot % len(self.range_m)]
-            taken = _one_vehicle(left, across_m.abs()[:, :, None].maximum(along_m.abs()[:, None]), rings_m)
+            taken = _one_vehicle(left, across_m, along_m, rings_m)
             total = taken.sum((1, 2))
             positions.append(self._centre_m(taken))
             found.append(found[-1] & (total > self.min_mass) if found else total > self.first_mass)
@@ -79,7 +88,7 @@ class Density:
         along = (self.range_m - position_m[..., :1]).square()
         across = (self.cross_range_m[:, None] - position_m[..., 1:]).square() + 1e6 * ~present[..., None]
         squared = across[..., None] + along[:, :, None]
-        own = squared <= squared.amin(1, keepdim=True).clamp(max=SETTLING_M**2)
+        own = squared.le_(squared.amin(1, keepdim=True).clamp(max=SETTLING_M**2))
         return self._centre_m(mass * own.transpose(0, 1)).transpose(0, 1)
 
     def _centre_m(self, mass: Tensor) -> Tensor:
@@ -89,14 +98,15 @@ class Density:
         return moment / along.sum(-1, keepdim=True).clamp(min=1e-20)
 
 
-def _one_vehicle(mass: Tensor, distance_m: Tensor, rings_m: tuple[float, ...]) -> Tensor:
-    """The mass within the last ring, nearest first, up to a total of one."""
-    taken = inside = torch.zeros_like(mass)
-    for radius_m in rings_m:
-        ring = mass * (distance_m < radius_m) - inside
-        wanted = (1 - inside.sum((1, 2), keepdim=True)) / ring.sum((1, 2), keepdim=True).clamp(min=1e-20)
-        taken, inside = taken + ring * wanted.clamp(0, 1), inside + ring
-    return taken
+def _one_vehicle(mass: Tensor, across_m: Tensor, along_m: Tensor, rings_m: Tensor) -> Tensor:
+    """The mass within the last ring, nearest first, up to a total of one. Offsets are `[scenes, bins]`."""
+    across, along = ((each.abs()[:, None] < rings_m[:, None]).float() for each in (across_m, along_m))
+    with torch.autocast(mass.device.type, enabled=False):
+        inside = (across @ mass * along).sum(-1)
+        before = pad(inside[:, :-1], (1, 0))
+        share = ((1 - before) / (inside - before).clamp(min=1e-20)).clamp(0, 1)
+        # A ring is its square less the one before.
+        return mass * ((across.mT * (share - pad(share[:, 1:], (0, 1)))[:, None]) @ along)
 
 
 def _share(position_m: Tensor, bins_m: Tensor) -> Tensor:

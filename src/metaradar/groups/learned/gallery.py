@@ -20,6 +20,11 @@ LONG_M = 9.5
 LEAST_SPREAD = 0.01
 
 
+def merged_log_odds(logits: Tensor) -> Tensor:
+    """That a finding covers two vehicles. This is the classifier's reference class, whose logit is zero."""
+    return -logits.logsumexp(-1)
+
+
 @dataclass(frozen=True)
 class Gallery:
     """A linear classifier over the trained classes, and one Gaussian for each class, trained or enrolled.
@@ -129,12 +134,22 @@ class Gallery:
         known, ghost = vehicles.logsumexp(1), others[:, GHOST].clone()
         wrong = vehicles.scatter(1, label[:, None], ghost[:, None]).logsumexp(1)
         parts = seen.parts.mean(1)
-        whole = (1 - parts.sum(1)).clamp(min=1e-3).log()
+        whole = (1 - parts[:, :2].sum(1)).clamp(min=1e-3).log()
         evidence = torch.stack([best - wrong, logsigmoid(known - ghost), whole], 1).clamp(-30, 30)
 
         # The locator has already weighed whether there is an object, so that doubt counts for less here.
         others[:, GHOST] -= 1.5
         return label, (known - others.logsumexp(1)).double().sigmoid() * (1 - parts[:, 1]), evidence
+
+    def as_one(self, embeddings: Tensor) -> Tensor:
+        """For the arbiter, from `[pairs, views, features]` of neighbours that were embedded as one finding."""
+        logits, count = embeddings @ self.weight.T.to(embeddings) + self.bias.to(embeddings), self.trained_vehicles
+        merged = merged_log_odds(logits[..., :count])[..., None]
+        return torch.cat([merged, logits[..., count + LARGER, None], embeddings], -1).mean(1)
+
+    def merged(self, seen: Sightings) -> Tensor:
+        """`[objects]`, the probability that each is really two."""
+        return merged_log_odds(seen.embeddings @ self.weight.T + self.bias).mean(1).sigmoid()
 
     def _heirs(self) -> dict[int, Tensor]:
         """By decoy, which enrolled vehicles are of its size, if any is."""

@@ -78,8 +78,10 @@ class GroupModel(Swappable):
         min_mass = log_mass.new_full(occupied.shape, MIN_MASS)
         return Density(log_mass, range_m, cross_range_m, min_mass, min_mass.masked_fill(~occupied, torch.inf))
 
-    def embed(self, moments: Moments, position_m: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        """Embed the vehicles at `position_m` `[scenes, places, 2]` that are `present`.
+    def embed(
+        self, moments: Moments, position_m: Tensor, present: Tensor, wanted: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Embed the vehicles at `position_m` `[scenes, places, 2]` that are `present`, or only the `wanted` of them.
 
         Returns:
             Embeddings `[vehicles, features]`, and each vehicle's separated power `[vehicles, cells]`.
@@ -87,18 +89,19 @@ class GroupModel(Swappable):
         cells, device = moments.products.shape[-1], present.device
         prior = reach(position_m, present, (torch.arange(cells, device=device) - cells // 2) * self.range_step_m)
         power = separate(moments, position_m[..., 1], prior)
-        scene = present.nonzero()[:, 0]
-        range_m, cross_range_m = position_m[present].unbind(1)
+        wanted = present if wanted is None else wanted
+        scene = wanted.nonzero()[:, 0]
+        range_m, cross_range_m = position_m[wanted].unbind(1)
 
         first = (range_m / self.range_step_m).round().long() + cells // 2 - ProfileEncoder.CELLS // 2
-        wanted = first[:, None] + torch.arange(ProfileEncoder.CELLS, device=device)
-        cell = wanted.clamp(0, cells - 1)
+        span = first[:, None] + torch.arange(ProfileEncoder.CELLS, device=device)
+        cell = span.clamp(0, cells - 1)
 
         def crop(values: Tensor) -> Tensor:
-            return values.gather(2, cell[:, None].expand(-1, values.shape[1], -1)) * (cell == wanted)[:, None]
+            return values.gather(2, cell[:, None].expand(-1, values.shape[1], -1)) * (cell == span)[:, None]
 
         mine = torch.stack([power, prior, prior * position_m[..., 1:]], 2)
-        own = crop(mine[present])
+        own = crop(mine[wanted])
         others_power, others_reach, others_moment = (crop(mine.sum(1)[scene]) - own).unbind(1)
         relative = 3 * (own[:, 0] / own[:, 0].amax(1, keepdim=True).clamp(min=1)).sqrt()
         others_side = (others_moment - others_reach * cross_range_m[:, None]) / 10
@@ -112,4 +115,4 @@ class GroupModel(Swappable):
             beams = beam_features(near, side * cross_range_m, self.vehicle_beams_m)
             return self.encoder(torch.cat([beams, torch.stack(separation, 1)], 1)).float()
 
-        return read(near, 1) if self.training else (read(near, 1) + read(near.mirrored(), -1)) / 2, power[present]
+        return read(near, 1) if self.training else (read(near, 1) + read(near.mirrored(), -1)) / 2, power[wanted]

@@ -10,12 +10,13 @@ from torch import Tensor
 from metaradar.errors import InputError
 from metaradar.groups.calibration import label_probability
 from metaradar.groups.channels import as_numbers, checked_step_m
+from metaradar.groups.learned.arbiter import NEAR_M, Arbiter
 from metaradar.groups.learned.density import Places
 from metaradar.groups.learned.gallery import Gallery
 from metaradar.groups.learned.model import GroupModel
 from metaradar.groups.learned.neighbours import Neighbours
 from metaradar.groups.learned.sightings import Sightings
-from metaradar.groups.learned.staging import stage
+from metaradar.groups.learned.staging import stage, staged_scenes
 from metaradar.groups.moments import Moments, noise_power
 from metaradar.groups.recognizer import NOISE, Findings, Recognizer
 from metaradar.networks.parts import Recipe, rebuild
@@ -23,18 +24,20 @@ from metaradar.networks.storage import StoredModel, require_fit
 from metaradar.simulation.monopulse import MonopulseRadar
 from metaradar.simulation.monopulse_scenes import BEAM_LATITUDE
 from metaradar.simulation.vehicles import Library, extent_m
-from metaradar.simulation.vehicles_measured import library_of_profiles
+from metaradar.simulation.vehicles_measured import laid_out, library_of_profiles
 
-ENROLMENT_SCENES = 512
+ENROLMENT_SCENES, ENROLMENT_SNR_DB = 512, (12, 32)
 
 
 class LearnedRecognizer(Recognizer):
     """These attributes are fitted after the networks. A model of release 0.2.0 or earlier has none of them.
 
     Attributes:
-        arbiter: The weights of the classifier of `Neighbours`.
+        arbiter: Says which `Neighbours` are one vehicle.
         platts: From `fit_platt`, for a `single` view, for several `views` and for a track's `frames`.
         correlations: Between the errors of two `views` of a vehicle, and of two `frames` that show one aspect.
+        leniencies: The power to which a score from several `views` or `frames` is raised, so that the threshold
+            loses no more known vehicles than from one view.
     """
 
     KIND = "learned_recognizer"
@@ -45,9 +48,10 @@ class LearnedRecognizer(Recognizer):
         super().__init__(names, radar, threshold)
         self.model = model.eval()
         self.gallery = gallery
-        self.arbiter: Tensor | None = None
+        self.arbiter: Arbiter | None = None
         self.platts: dict[str, np.ndarray] = {}
         self.correlations = {"views": 0.0, "frames": 1.0}
+        self.leniencies: dict[str, float] = {}
 
     @torch.no_grad()
     def find_conditioned(self, moments: Moments) -> Findings:
@@ -57,21 +61,50 @@ class LearnedRecognizer(Recognizer):
         peaks = self.model.locate(moments).peaks()
         seen, power = self.look(moments, peaks)
         if self.arbiter is not None:
-            pairs, before = Neighbours.of(peaks), peaks.found
-            logits = pairs.features(peaks, seen) @ self.arbiter.T.to(power)
+            pairs, before = Neighbours.of(peaks, self.arbiter.reach_m), peaks.found
+            features = pairs.features(peaks, seen)
+            if self.arbiter.pairs is not None:
+                features = torch.cat([self._as_one(moments, peaks, pairs), features], 1)
+            apart_m = peaks.apart_m()[pairs.scene, pairs.first, pairs.second]
             worth = self._worth(moments.views, "views")
-            peaks, parts = pairs.joined(peaks, logits, self.gallery.has_long_vehicle, worth)
+            chances = self.arbiter.chances(features, apart_m, self.gallery.has_long_vehicle, worth)
+            peaks, parts = pairs.joined(peaks, chances)
             if (changed := (peaks.found != before).any(1)).any():
-                those = moments[changed.repeat_interleave(moments.views)], Places(*(each[changed] for each in peaks))
+                those = moments[changed.repeat_interleave(moments.views)], peaks.of_scenes(changed)
                 again, power[changed] = self.look(*those)
                 seen.values[changed] = again.values
-            seen.parts.copy_(parts[:, :, None])
+            nearness = (-(peaks.apart_m().amin(2, keepdim=True) / NEAR_M).square()).exp()
+            seen.parts.copy_(torch.cat([parts, nearness], 2)[:, :, None])
         seen = Sightings(seen.values[peaks.found].cpu())
         label, score, probability = self._judge(seen, "views")
         profile = (power * level.view(len(power), 1, -1, 1))[peaks.found].mean(1).sqrt()
         arrays = peaks.found.nonzero()[:, 0], peaks.position_m[peaks.found], profile
         scene, position_m, profiles = (each.numpy(force=True) for each in arrays)
         return Findings(scene, label, score, position_m, profiles, probability, seen.values.numpy())
+
+    def _as_one(self, moments: Moments, peaks: Places, pairs: Neighbours) -> Tensor:
+        """`[pairs, features]`: what the encoder makes of each pair if it is taken for one vehicle."""
+        (joined, which), views = pairs.as_one(peaks), moments.views
+        rows = (pairs.scene[:, None] * views + torch.arange(views, device=which.device)).flatten()
+        places = (each.repeat_interleave(views, 0) for each in (joined.position_m, joined.found, which))
+        embeddings = self.model.embed(moments[rows], *places)[0].unflatten(0, (len(which), views))
+        return self.gallery.as_one(embeddings)
+
+    @torch.no_grad()
+    def neighbours(self, moments: Moments) -> tuple[Tensor, Tensor, Tensor]:
+        """What an arbiter learns from, in scenes of one view: all neighbours' features and scenes, and `[scenes]`
+        the count of findings."""
+        moments = moments.to(self.model.bins_m.device)
+        peaks = self.model.locate(moments).peaks()
+        pairs = Neighbours.of(peaks)
+        paired = peaks._replace(found=peaks.found & pairs.scene.bincount(minlength=len(moments)).bool()[:, None])
+        as_two = pairs.features(peaks, self.look(moments, paired)[0])
+        features = torch.cat([self._as_one(moments, peaks, pairs), as_two], 1)
+        return features.cpu(), pairs.scene.cpu(), peaks.found.sum(1).cpu()
+
+    def halves(self, library: Library) -> Tensor:
+        """The features of `neighbours` in one scene of each view, on its own."""
+        return torch.cat([self.neighbours(each)[0] for each in staged_scenes(library, self.radar, 1, ENROLMENT_SNR_DB)])
 
     def look(self, moments: Moments, peaks: Places) -> tuple[Sightings, Tensor]:
         """Sightings and separated power with the axes `[scenes, places, views, ...]`, and zeros in empty places."""
@@ -93,7 +126,13 @@ class LearnedRecognizer(Recognizer):
     def weigh(self, seen: Sightings, repeats: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each object's label and score, and the evidence for `fit_platt`. `repeats` is a key of `correlations`."""
         label, score, evidence = self.gallery.classify(seen, self._worth(seen.values.shape[1], repeats))
-        return label.numpy(), score.numpy(), torch.cat([evidence, seen.conditions.mean(1)], 1).numpy()
+        conditions = seen.conditions.mean(1)
+        crowding = torch.stack([self.gallery.merged(seen), *seen.parts.mean(1).unbind(1)], 1)
+        # How far a margin can be trusted depends on how the object was seen.
+        margin = (evidence[:, :1] / 4).tanh() * 4
+        slopes = margin * torch.cat([torch.ones_like(margin), conditions, crowding], 1)
+        score = score ** (self.leniencies.get(repeats, 1.0) if seen.values.shape[1] > 1 else 1.0)
+        return label.numpy(), score.numpy(), torch.cat([evidence, conditions, crowding, slopes], 1).numpy()
 
     def _worth(self, count: int, repeats: str) -> float:
         """How many independent views these are worth."""
@@ -125,10 +164,14 @@ class LearnedRecognizer(Recognizer):
         if label in self.names[: self.gallery.trained_vehicles]:
             raise InputError(f"{label!r} is already in the trained library: enrol under another label")
         library = self._library(profiles, range_step_m)
-        seen = stage(self.model, library, self.radar, -(-ENROLMENT_SCENES // len(library)), snr_db=(12, 32))
+        seen = stage(self.model, library, self.radar, -(-ENROLMENT_SCENES // len(library)), ENROLMENT_SNR_DB)
         self.names = self.names if label in self.names else (*self.names, label)
         length_m = float(extent_m(library.amplitude, library.offset_m)[:, 0].quantile(0.9))
         self.gallery = self.gallery.with_vehicle(seen, self.names.index(label), length_m)
+        if self.arbiter is not None and self.arbiter.pairs is not None:
+            views = laid_out(library, -(-2 * ENROLMENT_SCENES // len(library)), torch.Generator().manual_seed(0))
+            index = self.names.index(label) - self.gallery.trained_vehicles
+            self.arbiter = self.arbiter.with_vehicle(index, self.halves(views), len(views))
 
     def classify(self, profiles: ArrayLike | Tensor, range_step_m: float | None = None) -> list[tuple[str, float]]:
         """The label and score of each single-target profile, given as for `enrol`."""
@@ -150,11 +193,18 @@ class LearnedRecognizer(Recognizer):
             )
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        tensors = {f"gallery.{name}": each for name, each in vars(self.gallery).items() if each is not None}
-        fitted = {"arbiter": self.arbiter} | {f"platt.{name}": each for name, each in self.platts.items()}
-        tensors |= {name: torch.as_tensor(each) for name, each in fitted.items() if each is not None}
-        tensors |= {
-            f"correlation.{name}": torch.tensor(each, dtype=torch.float64) for name, each in self.correlations.items()
+        groups: dict[str, dict[str, Any]] = {
+            "gallery": vars(self.gallery),
+            "arbiter": vars(self.arbiter) if self.arbiter else {},
+            "platt": self.platts,
+            "correlation": {name: np.array(each) for name, each in self.correlations.items()},
+            "leniency": {name: np.array(each) for name, each in self.leniencies.items()},
+        }
+        tensors = {
+            f"{group}.{name}": torch.as_tensor(each).clone()
+            for group, parts in groups.items()
+            for name, each in parts.items()
+            if each is not None
         }
         return self.model.sizes, {**self.model.state_dict(), **tensors}
 
@@ -171,12 +221,16 @@ class LearnedRecognizer(Recognizer):
             return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
 
         gallery, correlations = Gallery(**popped("gallery.")), popped("correlation.")
-        arbiter, platts = tensors.pop("arbiter", None), popped("platt.")
+        if "arbiter" in tensors:  # Format 3 had only its weights.
+            tensors["arbiter.weight"] = tensors.pop("arbiter")
+        arbiter, platts, leniencies = popped("arbiter."), popped("platt."), popped("leniency.")
         model = rebuild(GroupModel, {"range_step_m": radar.range_step_m, **stored.settings["parts"]}, stored.recipes)
         require_fit("the stored recogniser", tensors, model)
         model.load_state_dict(tensors)
         recognizer = cls(names, radar, threshold, model, gallery)
-        recognizer.arbiter, recognizer.platts = arbiter, {name: each.numpy() for name, each in platts.items()}
+        recognizer.arbiter = Arbiter(**arbiter) if arbiter else None
+        recognizer.platts = {name: each.numpy() for name, each in platts.items()}
+        recognizer.leniencies = {name: float(each) for name, each in leniencies.items()}
         recognizer.correlations |= {name: float(each) for name, each in correlations.items()}
         return recognizer
 

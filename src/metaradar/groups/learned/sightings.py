@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 # Steps from faint to clear, in a vehicle's echo summed over its cells, in noise units.
 ENERGIES = (100.0, 500.0, 2500.0, 12500.0)
-CONDITIONS, PARTS = len(ENERGIES) + 3, 2
+CONDITIONS, PARTS = len(ENERGIES) + 3, 3
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Sightings:
     Attributes:
         values: `[objects, views, features + CONDITIONS + PARTS]`. After the embedding come its conditions, which are
             0 for a bright vehicle on its own and near 1 if it is faint, is not alone, or has many looks. Last are
-            the probabilities that it is only a part of a vehicle, and of something larger.
+            the probabilities that it is only a part of a vehicle, and of something larger, and how near
+            the next object stands, from 0 to 1.
     """
 
     values: Tensor

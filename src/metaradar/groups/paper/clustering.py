@@ -48,11 +48,16 @@ def kmeans(points: np.ndarray, amplitude: np.ndarray, count: int = 2) -> np.ndar
 
 @dataclass(frozen=True)
 class Clusterer:
-    """A method, and the values tried for each of its settings. Tuning starts from the first of each."""
+    """A method, and the values tried for each of its settings. Tuning starts from the first of each.
+
+    Attributes:
+        local: It links only points a few metres apart, so many scenes can be laid in a row and clustered in one call.
+    """
 
     title: str
     cluster: Callable[..., np.ndarray]
     choices: dict[str, tuple[float, ...]]
+    local: bool = False
 
 
 _SHIFTS = {"bandwidth_m": (5.0, 3.0, 4.0, 6.0, 7.0), "merge": (1.0, 0.5, 1.25, 1.5)}
@@ -62,6 +67,8 @@ CLUSTERERS = {
     "density_peaks": Clusterer(
         "Density peaks", density_peaks, {"cutoff_m": (2.0, 1.0, 3.0), "separation_m": (6.0, 4.0, 5.0, 7.0)}
     ),
-    "dbscan": Clusterer("DBSCAN", dbscan, {"radius_m": (3.0, 1.5, 2.0, 2.5, 4.0), "min_samples": (3, 2, 5, 8)}),
+    "dbscan": Clusterer(
+        "DBSCAN", dbscan, {"radius_m": (3.0, 1.5, 2.0, 2.5, 4.0), "min_samples": (3, 2, 5, 8)}, local=True
+    ),
     "kmeans": Clusterer("K-means++", kmeans, {}),
 }

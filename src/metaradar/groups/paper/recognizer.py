@@ -18,6 +18,8 @@ from metaradar.groups.recognizer import Findings, Recognizer
 from metaradar.networks.storage import StoredModel
 from metaradar.simulation.monopulse import MonopulseRadar
 
+ROW_GAP_M = 1000.0
+
 
 @dataclass(frozen=True)
 class Segmenter:
@@ -40,11 +42,13 @@ class Segmenter:
     def cluster(self, moments: Moments) -> tuple[StrongCells, np.ndarray]:
         """The strong cells, and each one's cluster, numbered through the whole batch, or -1."""
         strong = StrongCells.of(moments, self.cfar, self.range_step_m)
-        function = CLUSTERERS[self.method].cluster
-        labels = np.empty(len(strong.cell), int)
-        for rows in strong.by_scene():
-            labels[rows] = function(strong.position_m[rows], strong.amplitude[rows], **self.options)
-        key = strong.scene * (moments.products.shape[-1] + 1) + labels + 1
+        clusterer, labels = CLUSTERERS[self.method], np.empty(len(strong.cell), int)
+        points, parts = strong.position_m, strong.by_scene()
+        if clusterer.local and parts:
+            points, parts = points + np.outer(strong.scene, [np.ptp(points[:, 0]) + ROW_GAP_M, 0]), [slice(None)]
+        for rows in parts:
+            labels[rows] = clusterer.cluster(points[rows], strong.amplitude[rows], **self.options)
+        key = strong.scene * (len(labels) + 1) + labels + 1
         _, first, cluster, size = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
         kept = (size >= self.min_cells) & (labels[first] >= 0)
         return strong, np.where(kept, kept.cumsum() - 1, -1)[cluster]

@@ -51,10 +51,14 @@ def read_profiles(path: str | Path, scale: str = "auto") -> Profiles:
     is_table = path.suffix.lower() not in OPENERS
     arrays = table_arrays(path) if is_table else load_arrays(path, ["profiles", "labels"], ["azimuth_deg"])
     labels, values = _texts(arrays["labels"]), arrays["profiles"]
-    if values.ndim != 2 or len(labels) not in values.shape or not values.size or values.dtype.kind not in "fciu":
+    if not values.size:
+        raise InputError(f"{path} holds no profiles")
+    if values.ndim != 2 or len(labels) not in values.shape or values.dtype.kind not in "fciu":
         raise InputError(f"{path}: profiles must be numbers in [{len(labels)} labels, cells], not {values.shape}")
     values = values if len(values) == len(labels) else values.T
-    bad = ~np.isfinite(values).all(1) | (labels == "")
+    if (labels == "").any():
+        raise InputError(f"{path}: profile {(labels == '').argmax() + 1} has no label")
+    bad = ~np.isfinite(values).all(1)
     azimuth_deg = arrays.get("azimuth_deg")
     if azimuth_deg is not None:
         azimuth_deg = azimuth_deg.ravel()
@@ -62,7 +66,7 @@ def read_profiles(path: str | Path, scale: str = "auto") -> Profiles:
             raise InputError(f"{path}: azimuth_deg must have one number for each of the {len(labels)} profiles")
         bad |= ~np.isfinite(azimuth_deg)
     if bad.any():
-        raise InputError(f"{path}: profile {bad.argmax() + 1} has no label, or a value that is not a finite number")
+        raise InputError(f"{path}: profile {bad.argmax() + 1} has a value that is not a finite number")
     return Profiles(_amplitude(path, values, scale), labels, azimuth_deg)
 
 

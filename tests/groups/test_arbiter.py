@@ -1,0 +1,79 @@
+"""Counting: which neighbouring findings are one vehicle."""
+
+import pytest
+import torch
+from scipy.stats import norm
+from torch.nn.functional import pad
+
+from metaradar.groups.learned.arbiter import ONE, TWO, Arbiter
+from metaradar.groups.learned.density import Places
+from metaradar.groups.learned.neighbours import Neighbours
+from metaradar.simulation.vehicles import extent_m, long_axis_rad
+from metaradar.simulation.vehicles_measured import laid_out, library_of_profiles, profiles_of
+from metaradar.simulation.vehicles_simulated import simulate_library
+
+MEANS = torch.tensor([[0.0, 0], [-2, 0], [0, -9]])
+
+
+def features(means, seed):
+    return pad(means + torch.randn(means.shape, generator=torch.Generator().manual_seed(seed)), (0, 1), value=1)
+
+
+def in_a_row(ranges_m, masses):
+    position_m = pad(torch.tensor([ranges_m])[..., None].float(), (0, 1))
+    return Places(position_m, torch.ones(1, len(masses), dtype=torch.bool), torch.tensor([masses]).float())
+
+
+def joined(arbiter, rows):
+    chances = arbiter.chances(rows, torch.zeros(len(rows)), long_enrolled=False)
+    return (chances[:, ONE] > chances[:, TWO]).float().mean()
+
+
+@pytest.fixture(scope="module")
+def arbiter():
+    answers = torch.arange(3).repeat(1500)
+    return Arbiter.fit(features(MEANS[answers], 0), answers)
+
+
+def test_it_errs_as_the_bayes_rule_does(arbiter):
+    assert joined(arbiter, features(MEANS[TWO].expand(4000, 2), 1)) == pytest.approx(norm.cdf(-1), abs=0.02)
+    assert joined(arbiter, features(MEANS[ONE].expand(4000, 2), 1)) == pytest.approx(norm.cdf(1), abs=0.02)
+
+
+def test_an_enrolled_vehicle_is_split_as_seldom_as_the_trained_ones(arbiter):
+    halves = [features(torch.tensor([0.0, 3.5]).expand(2000, 2), seed) for seed in (2, 3)]
+    enrolled = Arbiter(arbiter.weight, arbiter.pairs, torch.tensor(0.02), arbiter.enrolled)
+    enrolled = enrolled.with_vehicle(0, halves[0], 2000)
+    assert joined(arbiter, halves[1]) < 0.3
+    assert joined(enrolled, halves[1]) == pytest.approx(0.98, abs=0.01)
+    assert joined(enrolled, features(MEANS[TWO].expand(4000, 2), 1)) < 2 * norm.cdf(-1)
+    assert len(enrolled.with_vehicle(0, halves[1], 2000).enrolled) == 1
+
+
+@pytest.mark.parametrize(
+    ("chances", "places"),
+    [([0.8, 0.1, 0.1], [-3, 3, 20]), ([0.1, 0.8, 0.1], [0, 20]), ([0.1, 0.05, 0.85], [-3, 3, 20])],
+    ids=["two", "one", "one too large"],
+)
+def test_neighbours_are_joined_only_into_a_vehicle_of_the_library(chances, places):
+    peaks = in_a_row([-3, 3, 20], [1, 1, 1])
+    left, parts = Neighbours.of(peaks).joined(peaks, torch.tensor([chances]))
+    assert left.position_m[left.found][:, 0].tolist() == places
+    assert (parts[0, :, 1] > 0.8).tolist() == [chances[2] > 0.8] * 2 + [False]
+
+
+def test_a_pair_is_joined_at_its_centre_of_mass_in_a_copy_of_its_scene():
+    peaks = in_a_row([0, 30, 6, 38], [1, 1, 0.5, 1])
+    joined, which = Neighbours.of(peaks).as_one(peaks)
+    assert joined.position_m[which][:, 0].tolist() == [2, 34]
+    assert joined.found.tolist() == [[True, True, False, True], [True, True, True, False]]
+
+
+def test_profiles_are_laid_out_at_the_size_and_slant_of_their_vehicle():
+    generator = torch.Generator().manual_seed(0)
+    true = simulate_library({"bus": (12, 2.5)}, 200, generator)
+    made = laid_out(library_of_profiles(profiles_of(true, 0.15), true.labels.numpy(), 0.15), 1, generator)
+    widths_m = [extent_m(each.amplitude, each.offset_m)[:, 1] for each in (true, made)]
+    slants = [long_axis_rad(each.amplitude, each.offset_m).abs() for each in (true, made)]
+    assert (widths_m[0] - widths_m[1]).abs().median() < 1
+    assert (slants[0] - slants[1]).abs().median() < 0.15
