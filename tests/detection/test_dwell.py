@@ -26,6 +26,7 @@ from metaradar.simulation.scene import Scene
 from metaradar.simulation.sea_series import draw_sea
 from metaradar.simulation.targets import Target
 from metaradar.simulation.texture import Texture
+from metaradar.tracking.stream import TrackStream
 
 
 def draw(clutter, frames, cells, targets=()):
@@ -164,3 +165,14 @@ def test_leakage_is_the_extra_clutter_that_a_filter_with_a_learned_line_lets_in(
     gain = (tones.conj() * filters).sum(0).real
     expected = (power(filters).sum(0) / gain.square()).log()
     assert torch.allclose(leakage(-gain.log()[None], 8)[0, 22:39], expected[22:39]) and expected.max() > 0.5
+
+
+def test_a_dwell_on_several_antennas_finds_what_one_frame_misses_and_holds_the_pfa():
+    iq = complex_normal(torch.Generator().manual_seed(0), 70, 2, 24, 16)
+    iq[28:, :, 12] += 0.42 * (1.3j * torch.arange(16) + 1j * torch.tensor([[0], [np.pi / 2]])).exp()
+    result, tracks = TrackStream(load_detector(pfa=1e-5, dwell=16)).push(iq)
+    assert result.detected[45:, 12].float().mean() > 0.9
+    assert load_detector(pfa=1e-5).detect(iq[:55]).detected[45:, 12].float().mean() < 0.4
+    far = result.statistic[20:, abs(torch.arange(24) - 12) > 5]
+    assert 0.02 < (far > 1).float().mean() < 0.2 and far.max() < 5
+    assert tracks.track.nunique() == 1 and tracks.angle_deg.median() == pytest.approx(30, abs=8)

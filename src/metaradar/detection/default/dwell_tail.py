@@ -74,6 +74,7 @@ class DwellTail:
         x = Curve(seen, edges[1:])(levels).clamp(max=BINS * WIDTH + levels)
         if not group:  # steady clutter can only be worse than the theory
             x = x.maximum(levels)
-        # Beyond what was counted, the tail is never taken to fall faster than promised.
-        beyond = x[-1:] + (x[-1] - x[-2]).clamp(min=1)
+        # Beyond what was counted, the tail never falls faster than promised, and goes on flattening as it has so far.
+        decades = x.diff().clamp(min=1)
+        beyond = x[-1:] + decades[-1] * (decades[-1] / decades[0]).clamp(min=1)
         return Curve(torch.cat([x[:1] - 1, x, beyond]), torch.arange(len(x) + 2.0))

@@ -12,12 +12,15 @@ from metaradar.detection.default.context import RangeContext, live_quantiles
 # In the log of the clutter's power: the most between the quartiles of an even stretch of range; the most by which a
 # like cell differs from it over a band; and the highest line that a target too weak for the censor leaves.
 EVEN, ALIKE, HIGHEST_LINE = 0.35, 0.25, math.log(12)
+# The most level_spread of even clutter. In spiky clutter, a cell's own model knows of spikes that the others have not.
+STEADY = 0.3
 
 
 class LikeCells:
     """The median model of long stretches of range.
 
-    A model here is `[cells, values, dopplers]`. Its first value is the log of the clutter's power.
+    A model here is `[cells, values, dopplers]`. Its values start with the log of the clutter's power, and its `level`
+    and `level_spread`.
     """
 
     def __init__(self, context: RangeContext, device: torch.device) -> None:
@@ -28,7 +31,8 @@ class LikeCells:
     def learn(self, models: Tensor) -> None:
         """From all cells, with NaN in those that have no model."""
         quartiles = live_quantiles(models[self.windows].movedim(1, -1).contiguous(), (0.25, 0.5, 0.75))[0]
-        self.even, self.median = quartiles[:, 0, :, 2] - quartiles[:, 0, :, 0] < EVEN, quartiles[..., 1].contiguous()
+        self.median = quartiles[..., 1].contiguous()
+        self.even = (quartiles[:, 0, :, 2] - quartiles[:, 0, :, 0] < EVEN) & (self.median[:, 2] < STEADY)
 
     def __getitem__(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The median model around each of `cells`, and at which Dopplers the clutter is even there."""

@@ -18,16 +18,16 @@ from metaradar.simulation.random_scenes import RandomScene, draw_random_scene
 from metaradar.tracking.stream import track
 
 CUTOFF_CELLS, RESAMPLES = 3.0, 1000
-# What the rival's tuning tries, one setting after another.
+# What the rival's tuning may try. It steps through each setting's values for as long as the error falls.
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "pfa": (1e-3, 1e-4, 1e-5, 1e-6),
-    "window": ("hann", "chebwin:70", "chebwin:90"),
-    "hits": (3, 5, 8, 12),
-    "position_sd": (0.4, 0.7, 1.4),
-    "doppler_sd": (0.01, 0.03, 0.08),
-    "acceleration": (0.01, 0.03, 0.1),
-    "coast": (4, 8, 16),
-    "tentative_coast": (2, 3, 6),
+    "pfa": (1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10, 1e-13, 1e-16),
+    "window": ("hann", "chebwin:50", "chebwin:70", "chebwin:90"),
+    "hits": (3, 5, 8, 12, 18, 27, 40, 60),
+    "position_sd": (0.05, 0.1, 0.2, 0.4, 0.7, 1.4),
+    "doppler_sd": (0.001, 0.002, 0.005, 0.01, 0.03, 0.08),
+    "acceleration": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1),
+    "coast": (2, 4, 8, 16, 32),
+    "tentative_coast": (1, 2, 3, 6, 12),
 }
 
 
@@ -105,8 +105,11 @@ class TrackingError(Benchmark):
             return sum(scene_error(scene, rival_tracks(scene, **settings)) for scene in scenes)
 
         best, least = self.rival, error(self.rival)
-        for name, values in CHOICES.items():
-            for tried in [best | {name: value} for value in values if value != best[name]]:
-                if (found := error(tried)) < least:
-                    best, least = tried, found
+        for name, values in CHOICES.items() if scenes else ():
+            start = values.index(best[name]) if best[name] in values else 0
+            for onward in (values[start + 1 :], values[:start][::-1]):
+                for value in onward:
+                    if (found := error(best | {name: value})) >= least:
+                        break
+                    best, least = best | {name: value}, found
         return best
