@@ -67,12 +67,12 @@ class Channels:
             raise InputError(f"the {name} channel of scene {dead.argmax()} is all zeros, so no angle can be measured")
         if live_sum.any() and not (np.iscomplexobj(sum) and np.iscomplexobj(difference)):
             raise InputError("sum and difference must be complex: magnitudes do not tell left from right")
-        if live_sum.any() and np.array_equal(sum, difference):
-            raise InputError("sum and difference are the same array, so no angle can be measured")
         axis_m, step_m = _range_axis(range_m, sum.shape[-1], trained.range_step_m)
         beamwidth_deg = trained.beamwidth_deg if beamwidth_deg is None else _scalar("beamwidth_deg", beamwidth_deg)
         slope = trained.slope if slope is None else _scalar("slope", slope)
         radar = MonopulseRadar(step_m, float(axis_m[len(axis_m) // 2]), beamwidth_deg, slope)
+        if live_sum.any() and np.array_equal(sum, difference):
+            raise InputError("sum and difference are the same array, so no angle can be measured")
         return cls(sum, -difference if invert_difference else difference, axis_m, radar)
 
     def __getitem__(self, scenes: slice) -> "Channels":
