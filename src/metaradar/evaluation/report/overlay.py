@@ -10,6 +10,16 @@ from metaradar.evaluation.detection.plots import panel_grid, with_legend
 from metaradar.evaluation.section import Section
 
 MOST_JOBS = 10
+_LABELS = {
+    "step": "Training step",
+    "val/score": "Validation score",
+    "scnr_db": "SCNR per pulse (dB)",
+    "snr_db": "SNR (dB)",
+    "doppler": "Doppler",
+    "pd": "Probability of detection",
+    "pfa": "Measured Pfa",
+    "rate": "Recognition rate",
+}
 
 
 class _Kind(NamedTuple):
@@ -56,7 +66,7 @@ def _figure(table: pd.DataFrame, kind: _Kind, labels: list[str]) -> Figure:
         for label, line in group.groupby("job", sort=False):
             name = str(label).replace("$", r"\$")
             axes.plot(line[kind.x], line[kind.y], marker=".", color=f"C{labels.index(label)}", label=name)
-        title = ", ".join(f"{name} {value}" for name, value in zip(kind.panels, key, strict=True))
+        title = ", ".join(f"{_LABELS.get(name, name)} {value}" for name, value in zip(kind.panels, key, strict=True))
         axes.set_title(title, fontsize="medium", parse_math=False)
-        axes.set(xlabel=kind.x, ylabel=kind.y, xscale="log" if kind.x == "pfa" else "linear")
+        axes.set(xlabel=_LABELS[kind.x], ylabel=_LABELS[kind.y], xscale="log" if kind.x == "pfa" else "linear")
     return with_legend(figure)
