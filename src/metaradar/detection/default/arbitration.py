@@ -84,11 +84,9 @@ class Arbitration:
         background = self.background
         if not background.context.exists or not len(peaks.cell):
             return peaks
-        least, middle, _ = self.surroundings.range_limits(
-            peaks, background.looks, background.tuning.significance
-        ).unbind(1)
+        limits = self.surroundings.range_limits(peaks, background.looks, background.tuning.significance)
         # A target's echoes by way of walls fill one side, so the marginal test goes by the middle window.
-        limit = torch.where(peaks.test == MARGINAL, middle, least)
+        limit = torch.where(peaks.test == MARGINAL, limits[:, 1], limits[:, 0])
         limited = peaks.statistic.minimum(self.statistic(limit.clamp(max=1e30), self._shares(peaks)))
         return replace(peaks, statistic=limited.where((peaks.test != RANGE) & limit.isfinite(), peaks.statistic))
 
