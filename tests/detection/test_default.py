@@ -11,6 +11,7 @@ from metaradar.dsp.doppler import steering, wrap
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
 from metaradar.evaluation.section import Context
+from metaradar.networks.siamese import look
 from metaradar.simulation.clutter import named_clutter
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.scene import Scene
@@ -175,6 +176,16 @@ def test_a_target_that_clips_the_converter_is_still_found_at_its_doppler(rail):
     torch.view_as_real(iq).clamp_(-rail, rail)
     result = load_detector().detect(iq)
     assert result.detected[10:, 12].all() and (result.doppler[10:, 12] - 0.21).abs().max() < 0.01
+
+
+def test_lost_frames_make_neither_the_past_nor_the_cells_around_look_calm():
+    iq, stream = draw("III", 31, 24), load_detector().stream()
+    iq[26:29] = 0
+    stream.push(iq)
+    assert stream.background.recent.mean() == pytest.approx(1, abs=0.15)
+    model = stream.background.filters.model
+    bands = look(model, model.whiten(iq[25:30].transpose(0, 1)), torch.full((24, 1), 0.3)).bands
+    assert bands[:, 0, 1, 1].mean() == pytest.approx(0, abs=0.2)
 
 
 def test_a_pair_of_cells_has_no_more_evidence_than_both_together():

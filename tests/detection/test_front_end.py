@@ -249,3 +249,11 @@ def test_clipped_samples_are_refilled_close_to_the_truth_in_any_blocks():
     assert torch.equal(whole[clipped == iq], iq[clipped == iq])
     front_end = FrontEnd(48, 32, iq.device)
     assert torch.allclose(torch.cat([front_end(frame[None]) for frame in clipped]), whole, atol=0.1)
+
+
+def test_a_refilled_pulse_is_correlated_along_range_like_the_others():
+    iq = compressed(noise(20, 256, 32), "hann", 1)
+    iq[1:, :, 9] = 0
+    mended = FrontEnd(256, 32, iq.device)(iq)[1:]
+    adjacent = (mended[:, 1:] * mended[:, :-1].conj()).mean((0, 1)) / power(mended).mean((0, 1))
+    assert abs(adjacent[9] - adjacent.mean()) < 0.08 and abs(adjacent.mean()) > 0.6

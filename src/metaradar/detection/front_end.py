@@ -212,7 +212,6 @@ class FrontEnd:
         frames, missing = frames.masked_fill(gone & (missing & ~doubtful).any(2, keepdim=True), 0), missing & ~gone
         for segment in self.segments:
             part, number = (..., segment), self.frames + at
-            frames[part] = mend(
-                frames[part], missing[part], doubtful[part], number, self.sample, self.order, self.tuning.significance
-            )
+            gaps, settings = (missing[part], doubtful[part]), (self.order, self.tuning.significance)
+            frames[part] = mend(frames[part], *gaps, number, self.sample, *settings, self.correlation)
         return frames

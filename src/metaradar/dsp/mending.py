@@ -15,7 +15,14 @@ DRAWS = 65_521
 
 
 def mend(
-    frames: Tensor, missing: Tensor, doubtful: Tensor, number: Tensor, sample: Tensor, order: int, significance: float
+    frames: Tensor,
+    missing: Tensor,
+    doubtful: Tensor,
+    number: Tensor,
+    sample: Tensor,
+    order: int,
+    significance: float,
+    correlation: Tensor,
 ) -> Tensor:
     """Draw each missing sample from its distribution given the cell's other pulses.
 
@@ -28,6 +35,7 @@ def mend(
         doubtful: Bool, of the same shape: missing samples that are kept if they agree with their prediction.
         number: `[frames]`, each frame's place in the recording. It selects the random draws.
         sample: The cells that the common model is fitted to.
+        correlation: Of the background along range, from lag 0. A pulse that all cells have lost is drawn with it.
     """
     _, cells, pulses = frames.shape
     series = frames.to(torch.complex128).masked_fill(missing, 0)
@@ -42,7 +50,7 @@ def mend(
     level = power(white).sum(2) / (pulses - common.sum(1, keepdim=True))
     usual = level.where(live & ~odd, torch.nan)[:, sample].nanmedian(1, keepdim=True).values
     if common.any():
-        mended = _drawn(gaps, series, level, white, place).to(frames.dtype).where(common[:, None], frames)
+        mended = _drawn(gaps, series, level, place, correlation).to(frames.dtype).where(common[:, None], frames)
         odd |= live & common.any(1, keepdim=True) & _misfits(white, level, usual, order, significance)
 
     for at in odd.nonzero().split(batch_size(frames.device, 2**19 // pulses**2)) if odd.any() else ():
@@ -56,7 +64,7 @@ def mend(
             freedom[own] = (freedom[own] - usable_order(order, 1, pulses)).clamp(min=1)
         gaps, white = Gaps(absent, model), part @ model.mT
         level = power(white).sum(2) / freedom
-        drawn = _drawn(gaps, part, level, white, place[frame, cell, None])[:, 0].to(frames.dtype)
+        drawn = _drawn(gaps, part, level, place[frame, cell, None], correlation[:1])[:, 0].to(frames.dtype)
         # Student's tail for the estimated level, widened by the error of a model fitted to so few samples.
         limit = (significance**2 / freedom).expm1() * pulses**2 / freedom
         agrees = power(part[:, 0] - frames[frame, cell]) < limit * level * gaps.variance()
@@ -73,10 +81,13 @@ def _misfits(white: Tensor, level: Tensor, usual: Tensor, order: int, significan
     return coloured | ~((level / usual).log() < significance / pulses**0.5)
 
 
-def _drawn(gaps: Gaps, series: Tensor, level: Tensor, white: Tensor, place: Tensor) -> Tensor:
+def _drawn(gaps: Gaps, series: Tensor, level: Tensor, place: Tensor, correlation: Tensor) -> Tensor:
     """Add the scatter about the conditional mean. It turns with the data, so a phase shift changes nothing else."""
     draws = fixed_noise(place[..., None] + gaps.pulse[:, None])
-    return gaps.shifted(series, draws * (level.sqrt() * white.sum(2).sgn())[..., None])
+    if len(correlation) > 1:
+        spectrum = (2 * torch.fft.fft(correlation, draws.shape[1]).real - 1).clamp(min=0)
+        draws = torch.fft.ifft(torch.fft.fft(draws, dim=1) * (spectrum / spectrum.mean()).sqrt()[:, None], dim=1)
+    return gaps.shifted(series, draws * (level.sqrt() * series.sum((1, 2)).sgn()[:, None])[..., None])
 
 
 def fixed_noise(place: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity, softplus
+from torch.nn.functional import cosine_similarity, normalize, softplus
 
 from metaradar.dsp.doppler import power, wrap
 from metaradar.networks.cell_model import OVERSAMPLING, CellModel, at_doppler, clutter_share, innovation
@@ -89,7 +89,9 @@ def look(model: CellModel, white: Tensor, doppler: Tensor) -> Look:
         share = clutter_share(model.spectrum, model.gain)[:, None].expand_as(bins)
         local = [(1 - (bins - middle).abs() / half).clamp(min=0) for middle, half in BANDS]
         weights = torch.stack([share, 1 - share, *local], 2) * (model.spectrum / grid)[:, None, None]
-        mixing = torch.tensor([[0.0] * ANCHOR_FRAMES + [1.0], [*ANCHOR_WEIGHTS, 0.0]], device=doppler.device)
+        # A lost frame would make the anchor look calm, so the others take its weight: with none, the frame itself.
+        mixing = torch.tensor([[0.0] * ANCHOR_FRAMES + [1.0], [*ANCHOR_WEIGHTS, 1e-9]], device=doppler.device)
+        mixing = normalize(mixing * (white[:, None, None, :, 0] != 0), 1, -1)
         expected = (model.gain[:, None] - power(leak)).clamp(min=0)
         energy = torch.cat([mixing @ rest, expected[:, :, None]], 2) @ weights.mT
         freedom = energy[:, :, 2:] + 0.02

@@ -39,10 +39,11 @@ def is_live(frames: Tensor) -> Tensor:
 
 
 def _without_silence(history: Tensor) -> Tensor:
-    """Repeat a cell's live frames in place of silent ones."""
+    """Leave out the frames that all cells have lost, and repeat a cell's live ones in place of its other gaps."""
     live = is_live(history)
     if live.all():
         return history
+    history, live = history[:, live.any(0)], live[:, live.any(0)]
     slot = torch.arange(history.shape[1], device=history.device)
     count = live.sum(1, keepdim=True).clamp(min=1)
     source = (~live).byte().argsort(dim=1, stable=True).gather(1, (slot - len(slot)) % count)
@@ -162,7 +163,8 @@ class Background:
         # A cell's first model holds its targets. The censor tells them from the cells around.
         self._model(first, self.blocks, count)
         outputs = power(block @ self.filters.bank, overwrite=True) if views is None or first.any() else views[0]
-        self.recent, self.looks = outputs.mean(1), block.shape[1]
+        received = self.live_counts[-1].clamp(min=1)[:, None]
+        self.recent, self.looks = outputs.sum(1) / received, int(received.max())
         if censor is not None:
             self._censor(censor, outputs, due, seed, found)
         due &= ~first | self._within_reach(self.holding)
@@ -175,7 +177,7 @@ class Background:
 
         (changed,) = (due | self.holding).nonzero(as_tuple=True)
         outputs[changed] = power(self.blocks[-1][changed] @ rows_of(self.filters.bank, changed))
-        self.recent = outputs.mean(1)
+        self.recent = outputs.sum(1) / received
         self.matched.learn(self.blocks[-1], self.filters.bank, outputs)
         freedom = self.filters.zones.sum(1) + 1e-3
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom

@@ -221,7 +221,8 @@ class DefaultStream(Stream):
         views = tuple(torch.cat(each, 1) for each in zip(*self.views, strict=True)) if whole else None
         background.learn(block, self.censor, self.seen, found, views)
         if self.settings.correct and self.scores and self.seen > LEAST_HISTORY:
-            self.slope.count(statistic[background.without_target()])
+            live = is_live(block[:, -statistic.shape[1] :])
+            self.slope.count(statistic[background.without_target()[:, None] & live])
         if self.dwell is not None:
             self.dwell.review(self.settings.correct)
         self.pending, self.scores, self.views = [], [], []
