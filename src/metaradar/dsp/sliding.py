@@ -88,7 +88,7 @@ def sliding_tyler_whitening(samples: Tensor, windows: Windows) -> Tensor:
     gained = white @ (_taking_out(edges, windows) @ _rows(edges, windows.lacked)).mH
     leverage = row_products(gained, gained).add_(share)
     whitening = whitening[:, :, None].expand(-1, -1, white.shape[2], -1, -1)
-    return balanced(*(each.flatten(0, 2) for each in (white, whitening, leverage))).view(whitening.shape)
+    return balanced(white.flatten(0, 2), whitening.flatten(0, 2), leverage.flatten(0, 2)).view(whitening.shape)
 
 
 def _taking_out(edges: Tensor, windows: Windows) -> Tensor:
