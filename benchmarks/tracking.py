@@ -63,7 +63,8 @@ def tracker_rows() -> Iterator[Row]:
         works = partial(our_tracks, targets, cells), partial(StoneSoupTracker(), targets, frames)
         ours, theirs = (np.sort(each.position[each.frame == frames - 1]) for each in (work() for work in works))
         assert len(ours) == len(theirs) == count and abs(ours - theirs).max() < 1
-        yield row(f"tracker, {count} targets x {frames} frames", *map(cpu_seconds, works), "CPU time")
+        best = (min(cpu_seconds(work) for _ in range(sized(3, 1))) for work in works)
+        yield row(f"tracker, {count} targets x {frames} frames", *best, "CPU time")
 
 
 def all_rows() -> list[Row]:

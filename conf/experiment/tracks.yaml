@@ -12,11 +12,11 @@ callbacks:
     scenes: 100
     tuning_scenes: 0  # 10 gave the settings below
     rival:
-      pfa: 1e-6
+      pfa: 1e-3
       window: chebwin:70
       hits: 12
       position_sd: 0.4
       doppler_sd: 0.01
-      acceleration: 0.01
+      acceleration: 0.003
       coast: 8
       tentative_coast: 3

@@ -211,6 +211,7 @@ class Tracker:
             track.succeed(before)
         elif second or host is None:
             track.number, self.confirmed = self.confirmed, self.confirmed + 1
+            self._movers = {key: each for key, each in self._movers.items() if each[0] >= self._frame - self.dwell}
 
     def _end(self) -> None:
         """End the tracks that have lost as much as a long run of misses costs."""
@@ -236,5 +237,5 @@ class Tracker:
         """Whether it is a still echo that changes because a mover has passed in front of it within the dwell."""
         if not seen.summed or seen.doppler:
             return False
-        self._movers = {key: each for key, each in self._movers.items() if each[0] >= self._frame - self.dwell}
-        return any(last_cell < seen.position - 2 * self.stride for _, last_cell in self._movers.values())
+        front = seen.position - _BESIDE * self.stride
+        return any(frame >= self._frame - self.dwell and cell < front for frame, cell in self._movers.values())

@@ -20,7 +20,7 @@ from metaradar.tracking.stream import track
 CUTOFF_CELLS, RESAMPLES = 3.0, 1000
 # What the rival's tuning may try. It steps through each setting's values for as long as the error falls.
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "pfa": (1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10, 1e-13, 1e-16),
+    "pfa": (3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8),
     "window": ("hann", "chebwin:50", "chebwin:70", "chebwin:90"),
     "hits": (3, 5, 8, 12, 18, 27, 40, 60),
     "position_sd": (0.05, 0.1, 0.2, 0.4, 0.7, 1.4),
