@@ -1,5 +1,6 @@
 """What the encoder is trained on, and how the trained networks become the default recogniser."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,8 @@ from metaradar.training.groups_neighbours import fit_arbiter
 FIRST_STEP = 2**40
 # A vehicle further than this from every finding was missed, not merged.
 MERGED_M = 7.0
+# The drills make a lone vehicle of the library about ten times as common in training, against one of an odd size.
+DRILL_LOG_ODDS = math.log(10)
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,7 @@ def fit_default(
     weight, bias = (each[: vehicles + DECOYS].cpu().clone() for each in (head.weight, head.bias))
     (seen, labels), kinds = embedded(plain, vehicles + DECOYS), made_up_kinds(model, data, scenes)
     gallery = Gallery.fit(seen, labels, kinds.embeddings, weight, bias)
+    gallery = replace(gallery, lone_log_odds=torch.tensor(DRILL_LOG_ODDS))
     gallery = replace(gallery, head_start=fair_head_start(gallery, kinds, model, data))
     _, scores, _ = gallery.classify(embedded((data.batch_at("val", step) for step in steps[::2]), vehicles)[0])
     recognizer = LearnedRecognizer(data.names, data.radar, float(np.quantile(scores, rejected)), model, gallery)

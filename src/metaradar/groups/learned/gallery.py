@@ -41,6 +41,7 @@ class Gallery:
         spread: `[features]`, the prior's variances. It and what is beside it are None in a model of 0.2.0 or earlier.
         head_start: The log-odds added to an enrolled vehicle, which has no classifier trained to find it.
         lengths_m: `[enrolled]`.
+        lone_log_odds: Added for the odd sizes where an object is alone in its scene, which training seldom showed.
     """
 
     weight: Tensor
@@ -52,6 +53,7 @@ class Gallery:
     spread: Tensor | None = None
     head_start: Tensor | None = None
     lengths_m: Tensor | None = None
+    lone_log_odds: Tensor | None = None
 
     @classmethod
     def fit(cls, seen: Sightings, labels: Tensor, kinds: Tensor, weight: Tensor, bias: Tensor) -> "Gallery":
@@ -109,7 +111,9 @@ class Gallery:
         trained, enrolled = fit(self.means + own_drift), fit(self.enrolled + usual_drift[:, None])
         # A vehicle that was enrolled is no longer a decoy, however much it looks like one.
         trained[:, count:] -= 4
-        shares = (views * (embeddings @ self.weight.T + self.bias)).log_softmax(1) + trained.logsumexp(1, True)
+        linear = views * (embeddings @ self.weight.T + self.bias)
+        linear[:, count : count + GHOST] += (self.lone_log_odds or 0) * seen.alone[:, None]
+        shares = linear.log_softmax(1) + trained.logsumexp(1, True)
         known, others, enrolled = shares[:, :count], shares[:, count:], enrolled + (self.head_start or 0)
         if self.spread is not None:
             stranger = fit(self._centre + usual_drift[:, None], self.spread) + math.log(STRANGER_ODDS * count)

@@ -52,5 +52,10 @@ class Sightings:
         return self.values[..., -CONDITIONS - PARTS : -PARTS]
 
     @property
+    def alone(self) -> Tensor:
+        """`[objects]`, the share of views in which no other object holds a hundredth of the echo."""
+        return (self.conditions[..., -2] < 0.01).float().mean(1)
+
+    @property
     def parts(self) -> Tensor:
         return self.values[..., -PARTS:]
