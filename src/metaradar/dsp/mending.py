@@ -87,7 +87,9 @@ def _drawn(gaps: Gaps, series: Tensor, level: Tensor, place: Tensor, correlation
     if len(correlation) > 1:
         spectrum = (2 * torch.fft.fft(correlation, draws.shape[1]).real - 1).clamp(min=0)
         draws = torch.fft.ifft(torch.fft.fft(draws, dim=1) * (spectrum / spectrum.mean()).sqrt()[:, None], dim=1)
-    return gaps.shifted(series, draws * (level.sqrt() * series.sum((1, 2)).sgn()[:, None])[..., None])
+    # Behind a range window the samples themselves can sum to nothing.
+    turn = series.sgn().sum((1, 2), keepdim=True).sgn()
+    return gaps.shifted(series, draws * level.sqrt()[..., None] * turn)
 
 
 def fixed_noise(place: Tensor) -> Tensor:
