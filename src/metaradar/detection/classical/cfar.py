@@ -15,6 +15,7 @@ from torch.nn.functional import embedding_bag
 from metaradar.detection.classical.filter_beams import FilterTest
 from metaradar.dsp.doppler import power, steering
 from metaradar.dsp.peaks import Peaks, largest
+from metaradar.dsp.sorting import sorted_rows
 from metaradar.dsp.windows import taper
 from metaradar.errors import InputError
 
@@ -111,7 +112,7 @@ class Cfar(FilterTest):
         if self.average == "ca":
             return spectra.mean(-2)
         if self.average == "os":
-            return spectra.kthvalue(self._rank(count), -2).values
+            return sorted_rows(spectra.mT)[..., self._rank(count) - 1]
         halves = spectra[..., : count // 2, :].mean(-2), spectra[..., -(count // 2) :, :].mean(-2)
         return torch.maximum(*halves) if self.average == "go" else torch.minimum(*halves)
 

@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from metaradar.batches import batch_size
 from metaradar.dsp.rows import rows_of
+from metaradar.dsp.sorting import sorted_rows
 
 
 def live_quantiles(values: Tensor, parts: tuple[float, ...]) -> tuple[Tensor, Tensor]:
     """Quantiles `[..., parts]` along the last axis, NaNs aside, and the number `[...]` of values that they rest on."""
-    # NumPy sorts short rows ten times as fast as torch.
-    ordered = torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
+    ordered = sorted_rows(values)
     size, shares = values.shape[-1], ordered.new_tensor(parts)
     count = (ordered == ordered).sum(-1) if ordered[..., -1].sum().isnan() else ordered.new_tensor(size)
     rank = ((count[..., None] - 1).clamp(min=0) * shares + 0.49).long()
