@@ -112,7 +112,9 @@ class Gallery:
         # A vehicle that was enrolled is no longer a decoy, however much it looks like one.
         trained[:, count:] -= 4
         linear = views * (embeddings @ self.weight.T + self.bias)
-        linear[:, count : count + GHOST] += (self.lone_log_odds or 0) * seen.alone[:, None]
+        linear[:, count + SMALLER] += (self.lone_log_odds or 0) * seen.alone
+        # A large object that is not enrolled is cut in two, so it need not look alone.
+        linear[:, count + LARGER] += (self.lone_log_odds or 0) * (seen.alone if self.has_long_vehicle else 1)
         shares = linear.log_softmax(1) + trained.logsumexp(1, True)
         known, others, enrolled = shares[:, :count], shares[:, count:], enrolled + (self.head_start or 0)
         if self.spread is not None:
