@@ -12,7 +12,7 @@ from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.monte_carlo import Case, TargetTrials, count_false_alarms, needed_scnr_db
 from metaradar.evaluation.section import Context
 from metaradar.networks.siamese import look
-from metaradar.simulation.clutter import named_clutter
+from metaradar.simulation.clutter import background_power, named_clutter
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.scene import Scene
 from metaradar.simulation.targets import Target
@@ -186,6 +186,17 @@ def test_lost_frames_make_neither_the_past_nor_the_cells_around_look_calm():
     model = stream.background.filters.model
     bands = look(model, model.whiten(iq[25:30].transpose(0, 1)), torch.full((24, 1), 0.3)).bands
     assert bands[:, 0, 1, 1].mean() == pytest.approx(0, abs=0.2)
+
+
+@pytest.mark.parametrize("doppler", [13.5 / 64, 14.5 / 64])
+def test_a_weak_target_between_two_filters_beside_a_narrow_line_passes_the_screen(doppler):
+    clutter, radar = named_clutter("II"), Radar()
+    iq, stream = draw(clutter, 50, 32), load_detector(pfa=1e-4).stream()
+    snr = background_power(clutter, radar) * 10 ** ((Floor(clutter, radar).scnr_db(doppler, 1e-4) + 1.5) / 10)
+    echo = torch.zeros_like(iq[25:])
+    echo[:, 4::8] = snr**0.5 * torch.exp(2j * torch.pi * doppler * torch.arange(32))
+    stream.push(iq[:25])
+    assert (stream.trial(iq[25:])(echo)[:, 4::8] > 4).float().mean() > 0.75
 
 
 def test_a_pair_of_cells_has_no_more_evidence_than_both_together():

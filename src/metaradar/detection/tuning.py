@@ -1,4 +1,4 @@
-"""Every value of the default detector that is neither learned nor derived."""
+"""The values of the default detector that were chosen by trial. Sizes and constants of one part stand in its file."""
 
 from dataclasses import dataclass
 

@@ -47,7 +47,7 @@ class DopplerStack(nn.Module):
 
 
 @cache
-def _taper(pulses: int, device: torch.device) -> Tensor:
+def _kaiser_products(pulses: int, device: torch.device) -> Tensor:
     window = torch.kaiser_window(pulses, periodic=False, beta=9, dtype=torch.float64, device=device)
     return torch.outer(window, window) / window.square().sum()
 
@@ -125,7 +125,7 @@ class Whitener(nn.Module):
         spectra = torch.stack(
             [
                 capon(pooled, pulses * 5 // 8, grid),
-                doppler_response(pooled * _taper(pulses, pooled.device), grid).real,
+                doppler_response(pooled * _kaiser_products(pulses, pooled.device), grid).real,
                 doppler_response(pooled, grid).real / pulses,
                 capon(pooled, pulses * 5 // 16, grid),
                 capon(own, pulses * 5 // 16, grid),

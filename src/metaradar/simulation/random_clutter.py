@@ -45,19 +45,19 @@ class RandomClutter:
         lobes = (factor @ factor.mT) * envelope[..., None] * envelope[..., None, :].conj()
         return lobes.sum(1) + torch.eye(factor.shape[-1], device=factor.device)
 
-    def output_power(self, frame: int, filters: Tensor, carry: Tensor) -> Tensor:
-        """Mean power of `y[frame] - carry * y[frame - 1]`, where `y = filters.conj() @ iq`.
+    def output_power(self, frame: int, filters: Tensor, persistence: Tensor) -> Tensor:
+        """Mean power of `y[frame] - persistence * y[frame - 1]`, where `y = filters.conj() @ iq`.
 
         Args:
             filters: `[cells, dopplers, pulses]`.
-            carry: `[cells, dopplers]`, complex.
+            persistence: `[cells, dopplers]`, complex.
         """
         factor = self.factor.to(filters.dtype)
         now, before = ((filters.conj()[:, None] * self.envelope[:, :, at, None]) @ factor for at in (frame, frame - 1))
         correlation = self.correlation[..., None, None]
-        inherited = power(correlation * now - carry[:, None, :, None] * before)
+        inherited = power(correlation * now - persistence[:, None, :, None] * before)
         clutter = (inherited + (1 - power(correlation)) * power(now)).sum((1, 3))
-        return clutter + (1 + power(carry)) * power(filters).sum(-1)
+        return clutter + (1 + power(persistence)) * power(filters).sum(-1)
 
 
 @cache

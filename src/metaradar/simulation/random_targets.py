@@ -233,8 +233,8 @@ class _Drawer:
         spread = min(max(body.spread, float(body.doppler.abs().mean()) / 4), WIDEST_SPREAD)
         # Arms and legs swing about the body's Doppler.
         limbs = body.power * 10 ** (-choose.uniform(8, 25) / 10)
-        swing = min(spread * choose.uniform(1.5, 3), 2 * WIDEST_SPREAD)
-        echoes = [replace(body, power=limbs, doppler=body.doppler * choose.uniform(0.5, 1.3), spread=swing)]
+        limb_spread = min(spread * choose.uniform(1.5, 3), 2 * WIDEST_SPREAD)
+        echoes = [replace(body, power=limbs, doppler=body.doppler * choose.uniform(0.5, 1.3), spread=limb_spread)]
         for index in range(MULTIPATH_ECHOES):
             factor = 4 * (index + choose.random()) / MULTIPATH_ECHOES - 2
             along = uniform(self.generator, count)

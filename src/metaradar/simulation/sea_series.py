@@ -88,8 +88,8 @@ def draw_wanderers(generator: Generator, near: Tensor, frames: int, pulses: int)
     """
     count, time = len(near), torch.arange(frames, device=near.device)
     period = _log_uniform(generator, 30, 300, count, 2, 1)
-    swing = _log_uniform(generator, 0.1, 1.2, count, 2, 1).minimum(period / 50)
-    waves = (swing * (2 * math.pi * (time / period + uniform(generator, count, 2, 1))).sin()).sum(1)
+    deviation = _log_uniform(generator, 0.1, 1.2, count, 2, 1).minimum(period / 50)
+    waves = (deviation * (2 * math.pi * (time / period + uniform(generator, count, 2, 1))).sin()).sum(1)
     floating, calm = uniform(generator, 2, count, 1) < 0.5
     bins = torch.where(floating, 0.15 * normal(generator, count, 1) + waves, near + waves * ~calm)
     jitter = _wander(generator, _log_uniform(generator, 1, 8, count, 1), frames)

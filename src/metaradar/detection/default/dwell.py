@@ -16,7 +16,7 @@ from metaradar.detection.default.context import live_quantiles
 from metaradar.detection.default.dwell_tail import DwellTail
 from metaradar.detection.default.looks import RISEN, Looks
 from metaradar.detection.default.paths import SINGLE_RANGE, Paths, credited, crossed, false_alarm_curve
-from metaradar.detection.default.scoring import Scores
+from metaradar.detection.default.scoring import Judgement
 from metaradar.detection.default.sea_looks import FINENESS, HOP_FRAMES, LOOK_FRAMES
 from metaradar.detection.default.slow_movers import SlowMovers
 from metaradar.detection.default.trained_sum import TrainedSum
@@ -221,7 +221,7 @@ class Dwell:
         sums = [trial._summed(part, torch.full_like(part.real[..., 0], torch.nan)).statistic for part in parts]
         self.tail.fix(torch.cat(sums, 1)[:, self.frames :], self.unsteady)
 
-    def __call__(self, now: Tensor, one_frame: Scores, first: int = 0) -> Scores:
+    def __call__(self, now: Tensor, one_frame: Judgement, first: int = 0) -> Judgement:
         """Take the next frames `[cells, frames, pulses]`, which `first` came before, and their own scores."""
         plain, waiting = one_frame.statistic > CERTAIN, max(0, self.frames - 1 - self.seen)
         raw = self._summed(now, one_frame.doppler.where(plain, torch.nan))

@@ -16,6 +16,9 @@ from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.whitener import with_spectrum
 
 
+GAPS = 4
+
+
 def false_alarm_shares(gain: Tensor, pulses: int, tuning: Tuning) -> Tensor:
     """Each Doppler's share `[..., dopplers]`, of mean 1, from the filters' output power for a unit target."""
     # With 8 pulses the hard zone is most of the band, and only the rest keeps the rate from falling short.
@@ -43,6 +46,35 @@ def _screen_bounds(usual: Tensor, zones: Tensor, share: Tensor, tuning: Tuning) 
 
 
 @dataclass
+class GapFilters(Rows):
+    """A few more filters for the screen, where a target between two of the bank's would pass neither.
+
+    That happens beside a narrow line of clutter, where the whitened target turns fast with its Doppler.
+
+    Attributes:
+        bank: `[cells, pulses, GAPS]`.
+        below: `[cells, GAPS]`, the bank's filter below each.
+        persistence, bound: `[cells, GAPS]`, the model's, and the output from which the encoder looks.
+    """
+
+    bank: Tensor
+    below: Tensor
+    persistence: Tensor
+    bound: Tensor
+
+    @classmethod
+    def of(cls, model: CellModel, whitening: Tensor, unit: Tensor, share: Tensor, tuning: Tuning) -> "GapFilters":
+        """`unit` `[cells, pulses, dopplers]` holds the conjugate whitened targets at, and midway between, the bank's."""
+        on, midway = unit[..., ::2], unit[..., 1::2]
+        passed = torch.maximum(*(power(torch.linalg.vecdot(each, midway, dim=1)) for each in (on, on.roll(-1, 2))))
+        below = passed.topk(GAPS, largest=False).indices
+        bank = whitening.mT @ midway.gather(2, below[:, None].expand(-1, unit.shape[1], -1))
+        doppler = (below + 0.5) / on.shape[2] - model.centre[:, None]
+        bound = (tuning.screen_power - share) * (model.level + model.level_spread).exp()
+        return cls(bank, below, at_doppler(model.persistence, doppler), at_doppler(bound, doppler))
+
+
+@dataclass
 class Filters(Rows):
     """A `CellModel` and what follows from it. The bank's `dopplers`, twice the pulses, are the same in all cells.
 
@@ -66,14 +98,16 @@ class Filters(Rows):
     share: Tensor
     bounds: Tensor
     steadiest: Tensor
+    gaps: GapFilters
 
     @classmethod
     def of(cls, model: CellModel, tuning: Tuning) -> "Filters":
         (cells, pulses), grid = model.carrier.shape, model.gain.shape[1]
         whitening = model.whitening * model.carrier[:, None]
-        targets = torch.fft.fft(whitening.conj(), 2 * pulses)
+        targets = torch.fft.fft(whitening.conj(), 4 * pulses)
         gain = power(targets).sum(1)
-        bank = whitening.mT @ (targets * gain.rsqrt()[:, None])
+        unit, gain = targets.mul_(gain.rsqrt()[:, None]), gain[:, ::2].contiguous()
+        bank = whitening.mT @ unit[..., ::2]
 
         doppler = doppler_grid(2 * pulses, gain.device) - model.centre[:, None]
         share, freedom = clutter_share(model.spectrum, model.gain), model.spectrum * model.gain / grid
@@ -87,7 +121,8 @@ class Filters(Rows):
         )
         share = false_alarm_shares(model.gain, pulses, tuning).log()
         bounds = _screen_bounds(usual, zones, at_doppler(share, doppler), tuning)
-        return cls(model, bank, gain, persistence, usual, zones, share, bounds, power(persistence).argmax(1))
+        steadiest, gaps = power(persistence).argmax(1), GapFilters.of(model, whitening, unit, share, tuning)
+        return cls(model, bank, gain, persistence, usual, zones, share, bounds, steadiest, gaps)
 
     def share_at(self, cell: Tensor, doppler: Tensor) -> Tensor:
         """`share` of the cells `[rows]` at Dopplers `[rows, dopplers]`."""

@@ -22,14 +22,14 @@ LEAST_RATIO = 9.0
 
 
 @cache
-def _hann(pulses: int, device: torch.device) -> Tensor:
+def _unit_hann(pulses: int, device: torch.device) -> Tensor:
     window = torch.hann_window(pulses + 2, periodic=False, device=device)[1:-1]
     return window / window.sum()
 
 
 def moving_echoes(frames: Tensor, size: int) -> Tensor:
     """Complex Hann-windowed spectra `[..., size]` of `[..., pulses]`, without the still echo."""
-    window = _hann(frames.shape[-1], frames.device)
+    window = _unit_hann(frames.shape[-1], frames.device)
     tapered = frames * window
     return torch.fft.fft(tapered.sub_(tapered.sum(-1, keepdim=True) * window), size)
 

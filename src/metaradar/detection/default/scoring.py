@@ -26,7 +26,7 @@ from metaradar.networks.siamese import ANCHOR_FRAMES
 
 
 @dataclass
-class Scores:
+class Judgement:
     """Of each cell and frame's best Doppler, `[cells, frames]`; `Screened`'s views; and the other `peaks`."""
 
     statistic: Tensor
@@ -68,7 +68,7 @@ class Judge:
     neighbours: bool
     screened: bool
 
-    def __call__(self, series: Tensor, now: Tensor | None = None) -> Scores:
+    def __call__(self, series: Tensor, now: Tensor | None = None) -> Judgement:
         """Judge the frames of `series` `[cells, frames, pulses]` that follow its first `ANCHOR_FRAMES`.
 
         Args:
@@ -98,9 +98,9 @@ class Judge:
         best = peaks[peaks.statistic > statistic[peaks.cell, peaks.frame]].best_of_cells(now.shape[1])
         for values, better in ((statistic, best.statistic), (doppler, best.doppler), (power, best.power)):
             values[best.cell, best.frame] = better
-        return Scores(self._corrected(statistic), doppler, power, first.powers, first.outputs, peaks, arbitration)
+        return Judgement(self._corrected(statistic), doppler, power, first.powers, first.outputs, peaks, arbitration)
 
-    def lines(self, now: Tensor, scores: Scores, threshold: float) -> Lines:
+    def lines(self, now: Tensor, scores: Judgement, threshold: float) -> Lines:
         """Every Doppler line above `threshold`: each cell's best, and others that CLEAN or the range test resolves."""
         cell, frame = at = (scores.statistic > threshold).nonzero(as_tuple=True)
         best = Peaks.of(ENCODER, cell, frame, scores.doppler[at], scores.power[at], scores.statistic[at])

@@ -67,4 +67,8 @@ def screen(filters: Filters, frames: Tensor, turn: Tensor, risen: Tensor) -> Scr
         doppler = peak_dopplers(outputs.flatten(0, 1), index.view(-1, 1)).view_as(peak)
         return Screened(powers[:, -count:], outputs, peak, index, doppler, promising)
 
-    return Screened.joined(list(each_piece(piece, range(0, len(frames), step), frames.device)))
+    screened, gaps = Screened.joined(list(each_piece(piece, range(0, len(frames), step), frames.device))), filters.gaps
+    filtered = frames @ gaps.bank
+    outputs = innovation(filtered[:, -count:], filtered[:, :count] * turn[:, None], gaps.persistence[:, None])[0]
+    screened.promising |= (outputs / (gaps.bound * risen.gather(1, gaps.below))[:, None]).amax(2) > 1
+    return screened

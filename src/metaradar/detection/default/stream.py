@@ -14,7 +14,7 @@ from metaradar.detection.default.background import LEAST_HISTORY, Background, is
 from metaradar.detection.default.censor import lasting_lines
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.dwell import Dwell
-from metaradar.detection.default.scoring import Judge, Scores
+from metaradar.detection.default.scoring import Judge, Judgement
 from metaradar.detection.default.support import head_for_support
 from metaradar.detection.default.tail_slope import TailSlope
 from metaradar.detection.front_end import FrontEnd
@@ -142,7 +142,7 @@ class DefaultStream(Stream):
         return statistic
 
     @torch.inference_mode()  # a fifth faster with few cells
-    def _judged(self, now: Tensor, first: int) -> tuple[Scores, Lines] | None:
+    def _judged(self, now: Tensor, first: int) -> tuple[Judgement, Lines] | None:
         """Take `[cells, frames, pulses]`, which end by the next review. None while there is too little history."""
         judge, now, judged = self._reviewed(), now.contiguous(), None
         series, modelled = torch.cat([self.anchor, now], 1), judge.background.modelled
