@@ -15,7 +15,7 @@ from metaradar.networks.cell_model import CellModel, at_doppler, clutter_share, 
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.whitener import with_spectrum
 
-
+# Further filters in each cell.
 GAPS = 4
 
 
@@ -64,7 +64,7 @@ class GapFilters(Rows):
 
     @classmethod
     def of(cls, model: CellModel, whitening: Tensor, unit: Tensor, share: Tensor, tuning: Tuning) -> "GapFilters":
-        """`unit` `[cells, pulses, dopplers]` holds the conjugate whitened targets at, and midway between, the bank's."""
+        """`unit` `[cells, pulses, 4 * pulses]` holds the conjugate whitened targets at and between the filters."""
         on, midway = unit[..., ::2], unit[..., 1::2]
         passed = torch.maximum(*(power(torch.linalg.vecdot(each, midway, dim=1)) for each in (on, on.roll(-1, 2))))
         below = passed.topk(GAPS, largest=False).indices
