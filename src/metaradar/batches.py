@@ -41,13 +41,12 @@ def each_piece(work: Callable[[Piece], Result], pieces: Iterable[Piece], device:
         yield from map(work, pieces)
         return
     precision = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
-    inference = torch.is_inference_mode_enabled()
 
-    def as_the_caller_would(piece: Piece) -> Result:
-        with torch.inference_mode(inference), torch.autocast("cpu", *precision):
+    def at_callers_precision(piece: Piece) -> Result:
+        with torch.autocast("cpu", *precision):
             return work(piece)
 
-    yield from _pool(threads, os.getpid()).map(as_the_caller_would, pieces)
+    yield from _pool(threads, os.getpid()).map(at_callers_precision, pieces)
 
 
 @cache

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, softplus
 
-from metaradar.batches import batch_size, each_piece
+from metaradar.batches import batch_size
 from metaradar.detection.default.background import Background
 from metaradar.detection.default.peaks import MARGINAL, MATCHED, RANGE, TESTS, Peaks
 from metaradar.detection.default.surroundings import Surroundings, marginal_inputs
@@ -77,7 +77,7 @@ class Arbitration:
             return replace(own, statistic=own.statistic.minimum(most / self.slope))  # the slope is for the tests
 
         pieces = hopeful.split(step) if len(hopeful) else []
-        return Peaks.joined([peaks[:0], *each_piece(piece, pieces, share.device)])
+        return Peaks.joined([peaks[:0], *map(piece, pieces)])
 
     def limited(self, peaks: Peaks) -> Peaks:
         """`peaks`, with no greater statistic than a rise of the clutter around them allows."""

@@ -7,7 +7,7 @@ from functools import cache
 import torch
 from torch import Generator, Tensor
 
-from metaradar.batches import batch_size, each_piece
+from metaradar.batches import batch_size
 from metaradar.detection.default.context import RangeContext, middle
 from metaradar.detection.default.filters import Filters
 from metaradar.dsp.doppler import doppler_grid, power, toeplitz, wrap
@@ -172,9 +172,7 @@ def censored(
             odds[some],
         )
 
-    cells, cleaned, odds = map(
-        torch.cat, zip(*each_piece(piece, range(0, len(suspects), step), frames.device), strict=True)
-    )
+    cells, cleaned, odds = map(torch.cat, zip(*map(piece, range(0, len(suspects), step)), strict=True))
     return cells, cleaned, odds
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from metaradar.batches import each_piece, piece_size
+from metaradar.batches import batch_size
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import doppler_grid, power
 from metaradar.dsp.rows import Rows, rows_of
@@ -154,8 +154,9 @@ def models_in_pieces(
     """
     (chosen,), reach = wanted.nonzero(as_tuple=True), network.whitener.reach
     _, frames, pulses = history_of(chosen[:1]).shape
-    step = max(8 * reach, piece_size(position.device, 2**18 // (pulses * max(frames, 2 * pulses)), len(chosen)))
+    step = max(8 * reach, batch_size(position.device, 2**18 // (pulses * max(frames, 2 * pulses))))
 
+    @torch.no_grad()
     def piece(own: Tensor) -> tuple[Tensor, Filters]:
         near = torch.arange(
             max(0, int(own[0]) - reach), min(len(position), int(own[-1]) + reach + 1), device=own.device
@@ -165,7 +166,7 @@ def models_in_pieces(
         model = network.whitener(history, position[rows], kept)[0]
         return own, _with_own_noise(Filters.of(model, tuning), rows_of(history, kept), tuning)
 
-    return each_piece(piece, chosen.tensor_split(-(-len(chosen) // step)), position.device)
+    return map(piece, chosen.tensor_split(-(-len(chosen) // step)))
 
 
 def adapt_cells(network: DefaultNetwork, history: Tensor, position: Tensor, tuning: Tuning) -> Filters:

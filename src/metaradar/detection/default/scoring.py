@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from metaradar.batches import batch_size, each_piece
+from metaradar.batches import batch_size
 from metaradar.detection.base import LEAST_STATISTIC
 from metaradar.detection.default.arbitration import ARBITRATED, Arbiter, Arbitration
 from metaradar.detection.default.background import Background
@@ -152,7 +152,7 @@ class Judge:
             picked = (found, best), (shares, best), (dopplers, lines), (powers, lines)
             return torch.cat([values.gather(1, index) for values, index in picked], 1).T
 
-        results = torch.cat([power.new_empty(6, 0), *each_piece(examine, range(0, len(cell), step), now.device)], 1)
+        results = torch.cat([power.new_empty(6, 0), *map(examine, range(0, len(cell), step))], 1)
         for values, row in ((evidence, 0), (share, 1), (doppler, 2), (power, 4)):
             values[cell, frame] = results[row]
         if paired:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from metaradar.batches import batch_size, each_piece
+from metaradar.batches import batch_size
 from metaradar.detection.default.filters import Filters
 from metaradar.detection.default.peaks import peak_dopplers
 from metaradar.dsp.doppler import power
@@ -67,7 +67,7 @@ def screen(filters: Filters, frames: Tensor, turn: Tensor, risen: Tensor) -> Scr
         doppler = peak_dopplers(outputs.flatten(0, 1), index.view(-1, 1)).view_as(peak)
         return Screened(powers[:, -count:], outputs, peak, index, doppler, promising)
 
-    screened, gaps = Screened.joined(list(each_piece(piece, range(0, len(frames), step), frames.device))), filters.gaps
+    screened, gaps = Screened.joined(list(map(piece, range(0, len(frames), step)))), filters.gaps
     filtered = frames @ gaps.bank
     outputs = innovation(filtered[:, -count:], filtered[:, :count] * turn[:, None], gaps.persistence[:, None])[0]
     screened.promising |= (outputs / (gaps.bound * risen.gather(1, gaps.below))[:, None]).amax(2) > 1
