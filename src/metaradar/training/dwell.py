@@ -16,6 +16,7 @@ from metaradar.detection.default.trained_sum import DWELL_FILE, TrainedSum
 from metaradar.detection.thresholds import Curve, counted_curve
 from metaradar.detection.tuning import Tuning
 from metaradar.detection.weights import MODEL_FILE, load_network, save_network
+from metaradar.dsp.doppler import nearest_index
 from metaradar.errors import InputError
 from metaradar.networks.cell_model import CellModel, at_doppler
 from metaradar.networks.default import DefaultNetwork
@@ -93,7 +94,7 @@ class DwellModule(SwappableModule):
         contrast = sums.new_zeros(())
         if self.supcon_weight:
             middles = batch.doppler[..., 1 + LOOK_FRAMES // 2 :: HOP_FRAMES][..., : embedding.shape[1]]
-            on_path = (middles * FINENESS * pulses).round().long() % (FINENESS * pulses)
+            on_path = nearest_index(middles, FINENESS * pulses)
             index = log_ratios.amax(1).argmax(-1).view(seas, 2, stretches, -1)
             index[:, 1] = on_path
             points = embedding.take_along_dim(index.view(len(embedding), -1, 1, 1), 2)[:, ::2, 0]

@@ -17,6 +17,7 @@ from metaradar.detection.default.surroundings import has_risen
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power
 from metaradar.dsp.rows import rows_of
+from metaradar.dsp.silence import live_cells
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES
 from metaradar.simulation.draws import complex_normal, phasors
@@ -33,14 +34,9 @@ def interleaved(cells: int, stride: int, device: torch.device) -> tuple[Tensor, 
     return order, position
 
 
-def is_live(frames: Tensor) -> Tensor:
-    """`[...]` of `[..., pulses]`: false for a dead cell or a lost frame, which are all zero."""
-    return torch.view_as_real(frames).flatten(-2).abs().amax(-1) > 0
-
-
 def _without_silence(history: Tensor) -> Tensor:
     """Leave out the frames that all cells have lost, and repeat a cell's live ones in place of its other gaps."""
-    live = is_live(history)
+    live = live_cells(history)
     if live.all():
         return history
     history, live = history[:, live.any(0)], live[:, live.any(0)]
@@ -97,7 +93,7 @@ class Background:
         Returns:
             The end of that past, `[cells, ANCHOR_FRAMES, pulses]`, or None if there are too few cells.
         """
-        live = is_live(frame)
+        live = live_cells(frame)
         # Targets among a cell's references would hide its own.
         plain = self.view.peaks(frame[:, None], moving_spectra(frame[:, None]), self.tuning.significance**2)[0]
         for usable in (live.index_fill(0, plain, False), live):
@@ -122,7 +118,7 @@ class Background:
     def start_from_support(self, support: Tensor) -> None:
         """Model each cell from target-free `[cells or 1, frames, pulses]`."""
         own = support.expand(self.context.cells, -1, -1)
-        self.trusted, count = True, is_live(own).sum(1)
+        self.trusted, count = True, live_cells(own).sum(1)
         if len(support) > 1:
             self._model(count >= LEAST_HISTORY, [support], count)
         elif count[0] >= LEAST_HISTORY:
@@ -253,7 +249,7 @@ class Background:
             )
             earlier = torch.cat([each[cells] for each in self.blocks[-LEAST_HISTORY:-1] or [block]], 1)
             cleaned = with_still_echo(self.filters[cells], cleaned, earlier, seed)
-            self.blocks[-1] = block.index_put((cells,), cleaned * is_live(block[cells])[..., None])
+            self.blocks[-1] = block.index_put((cells,), cleaned * live_cells(block[cells])[..., None])
             self.holding[cells], self.odds[cells] = True, odds
 
     def _most_misfit(self) -> Tensor:
@@ -272,7 +268,7 @@ class Background:
 
     def _remember(self, block: Tensor) -> None:
         self.blocks.append(block)
-        self.live_counts.append(is_live(block).sum(1))
+        self.live_counts.append(live_cells(block).sum(1))
         while sum(each.shape[1] for each in self.blocks[1:]) >= self.frames:
             del self.blocks[0], self.live_counts[0]
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import max_pool1d, pad
 
 from metaradar.detection.base import LEAST_STATISTIC
-from metaradar.detection.default.background import Background, is_live
+from metaradar.detection.default.background import Background
 from metaradar.detection.default.censor import CERTAIN, within_a_bin
 from metaradar.detection.default.context import live_quantiles
 from metaradar.detection.default.dwell_tail import DwellTail
@@ -23,6 +23,7 @@ from metaradar.detection.default.trained_sum import TrainedSum
 from metaradar.detection.echoes import LINE_BINS
 from metaradar.detection.targets import Lines
 from metaradar.dsp.doppler import wrap
+from metaradar.dsp.silence import live_cells
 from metaradar.networks.dwell import MOST_LOG_RATIO, SLOPES
 
 # Contiguous frames that make one coherent look.
@@ -161,7 +162,7 @@ class SeaSum:
     def _summed(self, series: Tensor, wanted: Tensor) -> Tensor:
         """The log sums and their Dopplers `[2, cells, looks]`."""
         cells, hop, size = len(series), math.ceil(self.looks.background.context.step), self.ratios.shape[3]
-        live = is_live(series[wanted]).unfold(1, LOOK_FRAMES + 1, HOP_FRAMES).all(-1)[:, None, :, None]
+        live = live_cells(series[wanted]).unfold(1, LOOK_FRAMES + 1, HOP_FRAMES).all(-1)[:, None, :, None]
         log_ratios, count = self.trained.log_ratios(self.head, series[wanted], self.looks.model[wanted]), live.shape[2]
         ratios = self.ratios.new_ones(cells, len(SLOPES), self.steps - 1 + count, size)
         ratios[:, :, :-count], ratios[wanted, :, -count:] = self.ratios, log_ratios.mul_(live).exp_().to(ratios)
@@ -236,7 +237,7 @@ class Dwell:
             self.found = (sums.statistic[:, -1:] > CERTAIN) & within_a_bin(sums.doppler[:, -1], 2 * pulses, pulses)
 
         statistic, snr = self.slow(now)
-        statistic.masked_fill_(~is_live(now), LEAST_STATISTIC)
+        statistic.masked_fill_(~live_cells(now), LEAST_STATISTIC)
         sums = sums.where(sums.statistic >= statistic, Sums(statistic, torch.zeros_like(snr), snr))
         alone = Sums(one_frame.statistic + math.log10(ONE_FRAME_SHARE), one_frame.doppler, one_frame.power)
         # A target that one frame shows is measured best by that frame.
@@ -287,7 +288,7 @@ class Dwell:
             sums = Sums(statistic, doppler, self.paths.snr(log_sum))
             if not self.unsteady.all():
                 sums = sums.where(self.unsteady[:, None], self.paths(series, plain))
-        return sums._replace(statistic=sums.statistic.where(is_live(now) & self.looks.own[:, None], torch.nan))
+        return sums._replace(statistic=sums.statistic.where(live_cells(now) & self.looks.own[:, None], torch.nan))
 
     def _swings(self) -> Tensor:
         """`[cells]`: whether the model is of unsteady clutter."""

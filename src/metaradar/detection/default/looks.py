@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from metaradar.batches import batch_size
-from metaradar.detection.default.background import Background, is_live
+from metaradar.detection.default.background import Background
 from metaradar.detection.default.context import live_quantiles
 from metaradar.detection.default.like_cells import LikeCells, is_line, leakage
 from metaradar.detection.default.screen import phase_steps
 from metaradar.detection.default.sea_looks import whitened_series
 from metaradar.dsp.doppler import power, steering, wrap
+from metaradar.dsp.silence import live_cells
 from metaradar.networks.cell_model import CellModel, at_doppler, innovation, white_arc
 
 # Dopplers to a bin in white noise; the most in one bin; and the most on average.
@@ -117,8 +118,8 @@ class Looks:
             outputs = power(torch.fft.fft(looks, len(self.doppler)), overwrite=True).mul_(self._scale[:, None])
             # A gap in the series raises every Doppler.
             outputs /= (live_quantiles(outputs[..., ::3], (0.5,))[0] / math.log(2) / 1.5).clamp(min=1)
-            return outputs.nan_to_num_(0, 0), is_live(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan()
-        white, shown = series[:, 1:] @ self._whitening, is_live(series[:, 1:])
+            return outputs.nan_to_num_(0, 0), live_cells(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan()
+        white, shown = series[:, 1:] @ self._whitening, live_cells(series[:, 1:])
         if len((at := (~plain.isnan()).nonzero(as_tuple=True))[0]):
             rest = _without_line(white[at], self._whitening[at[0]].mT, plain[at])
             # A target that is more than a line hides the rest of its cell.

@@ -65,7 +65,7 @@ def _zoom(model: CellModel, white: Tensor, doppler: Tensor) -> Tensor:
     return doppler
 
 
-def _beside(values: Tensor, index: Tensor) -> Tensor:
+def at_and_beside(values: Tensor, index: Tensor) -> Tensor:
     """`[3, cells, peaks]` of `[cells, grid]`: below, at and above `index`."""
     steps = torch.arange(-1, 2, device=index.device)[:, None, None]
     return values.expand(3, -1, -1).gather(2, (index + steps) % values.shape[1])
@@ -74,7 +74,7 @@ def _beside(values: Tensor, index: Tensor) -> Tensor:
 def peak_dopplers(outputs: Tensor, index: Tensor) -> Tensor:
     """Where parabolas through the log of `outputs` `[cells, grid]` peak, near grid points `[cells, peaks]`."""
     grid = outputs.shape[1]
-    left, middle, right = _beside(outputs, index).log()
+    left, middle, right = at_and_beside(outputs, index).log()
     return (index + ((right - left) / (4 * middle - 2 * (left + right))).nan_to_num(0).clamp(-0.5, 0.5)) / grid
 
 
@@ -96,7 +96,7 @@ def candidates(model: CellModel, white: Tensor, risen: Tensor, least_power: floa
     doppler, height = peak_dopplers(outputs, index), outputs.gather(1, index)
     # Beside a narrow line the peak is sharper than the grid, and the parabola can lead away from it.
     doppler = torch.where(_outputs(model, white, doppler) >= height, doppler, index / grid)
-    least, most = _beside(model.gain, index).aminmax(dim=0)
+    least, most = at_and_beside(model.gain, index).aminmax(dim=0)
     # There the filters of adjacent Dopplers differ too much for any parabola.
     steep = (most > OVERSAMPLING**2 * least) & (height > least_power * risen.gather(1, index))
     row, _ = at = steep.nonzero(as_tuple=True)

@@ -6,7 +6,7 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from metaradar.detection.default.peaks import peak_dopplers
+from metaradar.detection.default.peaks import at_and_beside, peak_dopplers
 from metaradar.dsp.doppler import power
 
 # Where in its cell a target is looked for.
@@ -110,7 +110,7 @@ class RangeFilter:
         cell, frame = (outputs.amax(2) > least_power).nonzero(as_tuple=True)
         outputs = outputs[cell, frame]
         index = outputs.argmax(1, keepdim=True)
-        below, top, above = (outputs.gather(1, (index + step) % outputs.shape[1])[:, 0].log() for step in (-1, 0, 1))
+        below, top, above = at_and_beside(outputs, index)[..., 0].log()
         height = (top + ((above - below).square() / (8 * (2 * top - below - above))).nan_to_num(0).clamp(0, 0.25)).exp()
         profile = (now[self.near[cell], frame[:, None]] @ bank[cell, :, index[:, 0]][..., None])[..., 0]
         rest = power(profile @ self.whitening).sum(1) - top.exp()

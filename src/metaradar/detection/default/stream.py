@@ -10,7 +10,7 @@ from torch import Tensor
 
 from metaradar.detection.base import LEAST_STATISTIC, Detector, Stream
 from metaradar.detection.default.arbitration import Arbiter
-from metaradar.detection.default.background import LEAST_HISTORY, Background, is_live
+from metaradar.detection.default.background import LEAST_HISTORY, Background
 from metaradar.detection.default.censor import lasting_lines
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.dwell import Dwell
@@ -20,6 +20,7 @@ from metaradar.detection.default.tail_slope import TailSlope
 from metaradar.detection.front_end import FrontEnd
 from metaradar.detection.targets import Lines
 from metaradar.detection.thresholds import Curve, nearest_curve
+from metaradar.dsp.silence import live_cells
 from metaradar.errors import InputError
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES
@@ -160,7 +161,7 @@ class DefaultStream(Stream):
     def _open(self, block: Tensor) -> int:
         """Make the first models at the first live frame of `block`, and return how many frames come before it."""
         (cells, frames, _), settings = block.shape, self.settings
-        if not len(live := is_live(block).any(0).nonzero()):
+        if not len(live := live_cells(block).any(0).nonzero()):
             return frames
         self.stride = self.front_end.stride if settings.neighbours else 1
         # Cells that are not adjacent get windows too long to exist.
@@ -221,7 +222,7 @@ class DefaultStream(Stream):
         views = tuple(torch.cat(each, 1) for each in zip(*self.views, strict=True)) if whole else None
         background.learn(block, self.censor, self.seen, found, views)
         if self.settings.correct and self.scores and self.seen > LEAST_HISTORY:
-            live = is_live(block[:, -statistic.shape[1] :])
+            live = live_cells(block[:, -statistic.shape[1] :])
             self.slope.count(statistic[background.without_target()[:, None] & live])
         if self.dwell is not None:
             self.dwell.review(self.settings.correct)
