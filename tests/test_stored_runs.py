@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from metaradar.cli.commands.catalogue import CONF
 from metaradar.cli.run.record import read_record
-from metaradar.training import groups_tuning
+from metaradar.training.groups import tuning
 
 TESTS = Path(__file__).parent
 # `test_format_1.py` and `test_format_2.py` resume the others.
@@ -44,7 +44,7 @@ def resume(cli, run, *settings):
 @pytest.mark.parametrize("run", RUNS)
 def test_a_run_resumes_as_it_was_started(cli, run, monkeypatch):
     # Searching the rival recognisers' settings takes most of a small run, and is no part of resuming.
-    monkeypatch.setattr(groups_tuning, "_search", lambda choices, _: {key: each[0] for key, each in choices.items()})
+    monkeypatch.setattr(tuning, "_search", lambda choices, _: {key: each[0] for key, each in choices.items()})
     shutil.copytree(TESTS / run, "run")
     shutil.copytree(TESTS / "format_3/default/model", "tests/format_3/default/model")  # the arbiter's start
     before, settings = cli.checkpoint("run"), OmegaConf.load("run/config.yaml")

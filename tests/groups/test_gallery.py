@@ -10,8 +10,8 @@ from torch.nn.functional import pad
 from metaradar.groups.calibration import fit_platt, label_probability
 from metaradar.groups.learned.gallery import Gallery
 from metaradar.groups.learned.sightings import CONDITIONS, PARTS, Sightings
-from metaradar.training.groups_calibration import error_correlation, leniency
-from metaradar.training.groups_episodes import prototype_loss
+from metaradar.training.groups.calibration import error_correlation, leniency
+from metaradar.training.groups.enrolment import prototype_loss
 
 # Two vehicles, and three decoys far from them.
 MEANS = torch.tensor([[0.5, 0, 0], [-0.5, 0, 0], [0, 0, 30], [0, 0, -30], [30, 0, 0]])

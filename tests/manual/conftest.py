@@ -5,7 +5,7 @@ from pages import Reader
 
 from metaradar.evaluation import benchmark
 from metaradar.evaluation.report.results import plot_path, write_section
-from metaradar.training import groups_tuning
+from metaradar.training.groups import tuning
 
 PICTURES = {}
 
@@ -26,6 +26,6 @@ def write_each_picture_once(directory, section):
 def reader(cli, capsys, monkeypatch):
     monkeypatch.syspath_prepend(cli.directory)
     # Searching the rival recognisers' settings takes most of a small run, and tests/groups has one that does.
-    monkeypatch.setattr(groups_tuning, "_search", lambda choices, _: {key: each[0] for key, each in choices.items()})
+    monkeypatch.setattr(tuning, "_search", lambda choices, _: {key: each[0] for key, each in choices.items()})
     monkeypatch.setattr(benchmark, "write_section", write_each_picture_once)
     return Reader(capsys)

@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from metaradar.training.groups_optimizer import KernelMuon
+from metaradar.training.groups.optimizer import KernelMuon
 
 
 def trained(layer, optimizer, steps):

@@ -22,10 +22,11 @@ from metaradar.groups.loading import METHODS, load_recognizer, model_file
 from metaradar.networks.parts import Recipe
 from metaradar.networks.supcon import SupCon, build_loss
 from metaradar.simulation.monopulse_scenes import ABSENT
-from metaradar.training.groups_episodes import prototype_loss
-from metaradar.training.groups_fitting import GroupExamples, fit_default
-from metaradar.training.groups_optimizer import KernelMuon
-from metaradar.training.groups_tuning import fit_clustered
+from metaradar.training.groups.enrolment import prototype_loss
+from metaradar.training.groups.examples import GroupExamples
+from metaradar.training.groups.fitting import fit_default
+from metaradar.training.groups.optimizer import KernelMuon
+from metaradar.training.groups.tuning import fit_clustered
 from metaradar.training.swappable import SwappableModule
 
 CLASS_WEIGHT, MERGED_WEIGHT = 2, 4
