@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 TRUSTED_KNOTS = 8
+# Starts the name of each curve among a model file's tensors.
+_STORED = "curve."
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class EvenCurve(Curve):
         return ((values - x[0]) / (x[1] - x[0])).long()
 
 
+def statistic_at(pfa: Tensor) -> Tensor:
+    """`Detector.threshold_for` of many probabilities."""
+    return -(-(-pfa).log1p()).log10()
+
+
 def counted_curve(largest: Tensor, trials: int, least_count: int = 100) -> Curve:
     """Map a statistic to minus log10 of its counted false-alarm rate.
 
@@ -45,8 +52,7 @@ def counted_curve(largest: Tensor, trials: int, least_count: int = 100) -> Curve
     """
     levels = torch.arange(0.5, max(1.01, math.log10(trials / least_count) + 1e-9), 0.5, dtype=torch.float64)
     x = largest.double().cpu()[(trials * 10**-levels).long()]
-    y = -(-(-(10**-levels)).log1p()).log10()
-    return continued(x, y)
+    return continued(x, statistic_at(10**-levels))
 
 
 def continued(x: Tensor, y: Tensor) -> Curve:
@@ -58,3 +64,14 @@ def continued(x: Tensor, y: Tensor) -> Curve:
 def nearest_curve(curves: Mapping[str, Curve], pulses: int) -> Curve:
     """Of curves named by their number of pulses."""
     return curves[min(curves, key=lambda name: abs(math.log(int(name) / pulses)))]
+
+
+def curve_tensors(curves: Mapping[str, Curve]) -> dict[str, Tensor]:
+    """As a model file holds them."""
+    return {_STORED + name: torch.stack([curve.x, curve.y]) for name, curve in curves.items()}
+
+
+def take_curves(tensors: dict[str, Tensor]) -> dict[str, Curve]:
+    """Take the curves out of a model file's `tensors`, which leaves its weights."""
+    names = [name for name in tensors if name.startswith(_STORED)]
+    return {name.removeprefix(_STORED): Curve(*tensors.pop(name)) for name in names}

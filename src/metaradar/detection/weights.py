@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from metaradar.detection.thresholds import Curve
+from metaradar.detection.thresholds import Curve, curve_tensors, take_curves
 from metaradar.errors import InputError
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.ifcmd import IfcmdNetwork
@@ -17,7 +17,6 @@ from metaradar.networks.storage import StoredModel, load_model, require_fit, sav
 MODEL_FILE = "detector.safetensors"
 # Beside a fine-tuned model: the one it started from.
 START_FILE = "start.safetensors"
-CURVE = "curve."
 NETWORKS: dict[str, type[DefaultNetwork | IfcmdNetwork]] = {"default": DefaultNetwork, "ifcmd": IfcmdNetwork}
 Network = DefaultNetwork | IfcmdNetwork
 
@@ -26,8 +25,8 @@ def save_network(path: Path, network: Network, curves: Mapping[str, Curve]) -> N
     """Store the weights with the curves that calibrate their thresholds."""
     network = getattr(network, "_orig_mod", network)  # inside torch.compile's wrapper
     kind = next(name for name, cls in NETWORKS.items() if isinstance(network, cls))
-    knots = {CURVE + name: torch.stack([curve.x, curve.y]) for name, curve in curves.items()}
-    save_model(path, StoredModel(kind, network.settings, network.state_dict() | knots, recipes=network.recipes()))
+    tensors = network.state_dict() | curve_tensors(curves)
+    save_model(path, StoredModel(kind, network.settings, tensors, recipes=network.recipes()))
 
 
 def shipped_scene_weights() -> dict[str, Tensor]:
@@ -59,8 +58,7 @@ def load_network(source: str | Path, trust_code: bool = False) -> tuple[Network,
         raise InputError(f"{path} holds a {stored.kind} model, not a detector")
     try:
         network: Network = rebuild(NETWORKS[stored.kind], stored.settings, stored.recipes)
-        names = [name for name in stored.tensors if name.startswith(CURVE)]
-        curves = {name.removeprefix(CURVE): Curve(*stored.tensors.pop(name)) for name in names}
+        curves = take_curves(stored.tensors)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}") from error
     migrated = stored.version < 3 and isinstance(network, DefaultNetwork)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from metaradar.detection.thresholds import Curve
+from metaradar.detection.thresholds import Curve, statistic_at
 
 # Statistics are counted in bins of this width, from 0 up.
 WIDTH, BINS = 0.1, 200
@@ -24,12 +24,17 @@ class DwellTail:
 
     A sum over frames magnifies whatever lasts in the clutter, so no one curve suits all clutter. Steady and unsteady
     cells are counted apart. An event is counted once it is over, so a target that stays never raises its own threshold.
+
+    Attributes:
+        counts: `[2, BINS]`, in dwells: of steady and of unsteady clutter.
+        running: `[cells, BINS]`, in frames: of each cell's present event.
+        left_out: `[cells]`, whether that event holds a target or has lasted too long.
     """
 
     def __init__(self, cells: int, frames: int, device: torch.device) -> None:
         self.frames, self.priors = frames, (STEADY_PRIOR, UNSTEADY_PRIOR)
-        self.counts, self.open = torch.zeros(2, BINS, device=device), torch.zeros(cells, BINS, device=device)
-        self.spoiled, self.fixed = torch.zeros(cells, dtype=torch.bool, device=device), False
+        self.counts, self.running = torch.zeros(2, BINS, device=device), torch.zeros(cells, BINS, device=device)
+        self.left_out, self.fixed = torch.zeros(cells, dtype=torch.bool, device=device), False
         self.curves, self.unused = [self._curve(group) for group in range(2)], torch.zeros(2, device=device)
 
     def __call__(self, statistic: Tensor, unsteady: Tensor) -> Tensor:
@@ -42,24 +47,24 @@ class DwellTail:
         if self.fixed:
             return
         self._add(statistic)
-        self.spoiled |= with_target | (self.open.sum(1) > LONGEST_EVENT * self.frames)
+        self.left_out |= with_target | (self.running.sum(1) > LONGEST_EVENT * self.frames)
         self._close(~(statistic[:, -1] > EVENT_LEVEL) & ~with_target, unsteady)
 
     def fix(self, statistic: Tensor, unsteady: Tensor) -> None:
         """Count a support's statistics `[cells, frames]`, and nothing after them: the rest may all be target."""
         self.priors, self.fixed = (STEADY_PRIOR, SUPPORT_PRIOR), True
         self._add(statistic)
-        self._close(torch.ones_like(self.spoiled), unsteady)
+        self._close(torch.ones_like(self.left_out), unsteady)
 
     def _add(self, statistic: Tensor) -> None:
         index = (statistic.nan_to_num(0) / WIDTH).clamp(0, BINS - 1).long()
-        self.open.scatter_add_(1, index, (~statistic.isnan()).float())
+        self.running.scatter_add_(1, index, (~statistic.isnan()).float())
 
     def _close(self, over: Tensor, unsteady: Tensor) -> None:
-        new = (torch.stack([~unsteady, unsteady]) & over & ~self.spoiled).float() @ self.open / self.frames
+        new = (torch.stack([~unsteady, unsteady]) & over & ~self.left_out).float() @ self.running / self.frames
         self.counts = self.counts * (-new.sum(1, keepdim=True) / MEMORY).exp() + new
-        self.open *= (~over).float()[:, None]
-        self.spoiled &= ~over
+        self.running *= (~over).float()[:, None]
+        self.left_out &= ~over
         self.unused += new.sum(1)
         for group, (unused, total) in enumerate(zip(self.unused.tolist(), self.counts.sum(1).tolist(), strict=True)):
             if self.fixed or unused > NEW_PART * (total + self.priors[group]):
@@ -70,7 +75,7 @@ class DwellTail:
         edges = torch.arange(BINS, device=counts.device, dtype=torch.float64) * WIDTH
         passed = (counts.flip(0).cumsum(0).flip(0) - prior * (-(10**-edges)).expm1()) / (counts.sum() + prior)
         levels = edges.new_tensor([1.0, 2.0, 3.0] if counts.sum() > ENOUGH else [1.0, 2.0])
-        seen = -(-(-passed[1:].clamp(max=0.999)).log1p()).log10() + 1e-9 * edges[1:]
+        seen = statistic_at(passed[1:].clamp(max=0.999)) + 1e-9 * edges[1:]
         x = Curve(seen, edges[1:])(levels).clamp(max=BINS * WIDTH + levels)
         if not group:  # steady clutter can only be worse than the theory
             x = x.maximum(levels)

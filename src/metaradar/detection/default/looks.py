@@ -20,7 +20,8 @@ from metaradar.networks.cell_model import CellModel, at_doppler, innovation, whi
 FINENESS, FINEST, MOST_FINENESS = 4, 16, 6
 # The band beside a Doppler, in bins, that shows whether the clutter has risen.
 NEAREST, FARTHEST = 1, 5
-LASTING = 12.0
+# Spikes may last through a dwell, so the variance `v` of the log level in one frame counts as `v (1 + this * v)`.
+SPIKE_WIDENING = 12.0
 # Standard deviations by which a band must pass its level to have risen.
 RISEN = 3.5
 # Clutter that repeats less than this from frame to frame is not worth predicting.
@@ -31,9 +32,14 @@ LEVEL_MARGIN = 0.03
 STALE_PART = 0.3
 
 
+def _whitening(model: CellModel) -> Tensor:
+    """`[cells, pulses, pulses]`, for frames as they are received."""
+    return model.whitening * model.carrier[:, None]
+
+
 def _filters(model: CellModel, tones: Tensor) -> tuple[Tensor, Tensor]:
     """For `tones` `[pulses, dopplers]`: each filter's gain `[cells, dopplers]`, and the angle from it to the next."""
-    targets = (model.whitening * model.carrier[:, None]) @ tones
+    targets = _whitening(model) @ tones
     gain = power(targets).sum(1)
     overlap = power((targets * targets.roll(-1, 2).conj()).sum(1)) / gain / gain.roll(-1, 1)
     return gain, overlap.nan_to_num_(1).clamp_(max=1).sqrt_().acos_()
@@ -82,8 +88,8 @@ class Looks:
 
     def __init__(self, background: Background, span: int) -> None:
         self.background, self.span, self.fineness = background, span, 2 if span else FINENESS
-        shared, context = background.filters.model, background.context
-        self.model = replace(shared, context=shared.context[:, :0])[torch.arange(len(shared.centre))]
+        shared, context = self._shared(), background.context
+        self.model = shared[torch.arange(context.cells, device=shared.gain.device)]
         self.frames_used = background.frames_used.clone()
         # Whatever a support holds is clutter.
         self.around = LikeCells(context, shared.gain.device) if context.exists and not background.trusted else None
@@ -96,9 +102,9 @@ class Looks:
 
     def follow(self, held: Tensor, regrid: bool) -> None:
         """Take the background's newer models, except in the `held` `[cells]`, and perhaps fit the grid to them."""
-        shared = self.background.filters.model
+        shared = self._shared()
         (cells,) = (((shared.gain - self.model.gain).abs().amax(1) != 0) & ~held).nonzero(as_tuple=True)
-        self.model[cells] = replace(shared, context=shared.context[:, :0])[cells]
+        self.model[cells] = shared[cells]
         self.frames_used[cells] = self.background.frames_used[cells]
         if regrid:
             self._regrid()
@@ -119,16 +125,16 @@ class Looks:
             # A gap in the series raises every Doppler.
             outputs /= (live_quantiles(outputs[..., ::3], (0.5,))[0] / math.log(2) / 1.5).clamp(min=1)
             return outputs.nan_to_num_(0, 0), live_cells(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan()
-        white, shown = series[:, 1:] @ self._whitening, live_cells(series[:, 1:])
+        white, shown = self.model.whiten(series[:, 1:]), live_cells(series[:, 1:])
         if len((at := (~plain.isnan()).nonzero(as_tuple=True))[0]):
-            rest = _without_line(white[at], self._whitening[at[0]].mT, plain[at])
+            rest = _without_line(white[at], _whitening(self.model[at[0]]), plain[at])
             # A target that is more than a line hides the rest of its cell.
             white[at], shown[at] = rest, power(rest).mean(1) < 2
-        outputs = torch.add(*self._filtered(white, self._whitening).square_().unbind(2)).mul_(self._scale[:, None])
+        outputs = torch.add(*self._filtered(white, self.model).square_().unbind(2)).mul_(self._scale[:, None])
         if len(cells := self._repeats.nonzero()[:, 0]):
-            background, whitening = self.background, self._whitening[cells]
+            background, model = self.background, self.model[cells]
             turn = phase_steps(background.filters, series[:, :-1], series[:, 1:], background.tuning.significance)
-            planes = self._filtered(torch.cat([series[cells, :1] @ whitening, white[cells]], 1), whitening)
+            planes = self._filtered(torch.cat([model.whiten(series[cells, :1]), white[cells]], 1), model)
             filtered = torch.complex(planes[:, :, 0], -planes[:, :, 1]) * self._scale[cells, None].sqrt()
             before = filtered[:, :-1] * turn[:, None]
             outputs[cells] = innovation(filtered[:, 1:], before, self._persistence[cells, None])[0]
@@ -158,9 +164,14 @@ class Looks:
         in_noise = values * noise[..., apart]
         return ((values - in_noise) @ self._band).lerp_(in_noise @ self._band, noise)
 
-    def _filtered(self, white: Tensor, whitening: Tensor) -> Tensor:
+    def _shared(self) -> CellModel:
+        """The background's models, without the part that only the encoder reads."""
+        model = self.background.filters.model
+        return replace(model, context=model.context[:, :0])
+
+    def _filtered(self, white: Tensor, model: CellModel) -> Tensor:
         """The conjugates of the filters' outputs, as real and imaginary parts `[cells, frames, 2, dopplers]`."""
-        weighted = white.conj().resolve_conj() @ whitening.mT
+        weighted = (white.conj().resolve_conj() @ model.whitening).mul_(model.carrier[:, None])
         return (torch.view_as_real(weighted).flatten(2) @ self._planes).unflatten(2, (2, -1))
 
     def _regrid(self) -> None:
@@ -181,8 +192,7 @@ class Looks:
         # The log of the clutter's power, and the model's level, level_spread and persistence.
         self.like, self._learned = torch.zeros_like(self.bins, dtype=torch.bool), gain.new_zeros(cells, 5, size)
         self._persistence, self._repeats = self.bins.to(self.tones.dtype), self.like[:, 0].clone()
-        self._whitening, self._still = torch.zeros_like(self.model.whitening), torch.zeros_like(self.model.carrier)
-        self._stale = cells
+        self._still, self._stale = torch.zeros_like(self.model.carrier), cells
         self._derive(self.own.nonzero()[:, 0])
 
     def _derive(self, cells: Tensor) -> None:
@@ -192,9 +202,8 @@ class Looks:
         pulses = self.model.carrier.shape[1]
         for some in cells.split(batch_size(cells.device, 2**17 // (pulses * len(self.doppler)))):
             model = self.model[some]
-            whitening = model.whitening * model.carrier[:, None]
-            still = whitening.sum(2, keepdim=True)
-            self._whitening[some], self._still[some] = whitening.mT, (whitening * still.conj()).sum(1)
+            whitening = _whitening(model)
+            self._still[some] = (whitening * whitening.sum(2, keepdim=True).conj()).sum(1)
             if self.span:
                 gain, self.bins[some] = power(whitening[:, -1] @ self.tones), 1 / self.fineness
             else:
@@ -229,7 +238,7 @@ class Looks:
         # An output over its filter's gain is the echo's amplitude, whose variance is the clutter.
         scale = (own[:, 0] - clutter).exp()
         self._scale[cells] = scale / (self.span * len(self.tones)) if self.span else scale * own[:, 0].exp()
-        # Spikes may last through a dwell, so the prior counts for less than one frame's level_spread would allow.
-        self._level[cells], self._prior[cells] = level.exp(), 1 / (level_spread**2 * (1 + LASTING * level_spread**2))
+        variance = level_spread.square()
+        self._level[cells], self._prior[cells] = level.exp(), 1 / (variance * (1 + SPIKE_WIDENING * variance))
         self._persistence[cells] = torch.complex(real, imaginary)
         self._repeats[cells] = (real * real + imaginary * imaginary).amax(1) > LEAST_PERSISTENCE**2

@@ -9,11 +9,13 @@ import torch
 from scipy import special
 from torch import Generator, Tensor
 
-from metaradar.detection.thresholds import Curve
+from metaradar.detection.thresholds import Curve, statistic_at
 from metaradar.dsp.doppler import power, steering
 from metaradar.dsp.peaks import largest
 from metaradar.simulation.draws import complex_normal
 
+# A target may cross a cell every four frames, and turn by a quarter of a Doppler bin every six.
+CROSSING, TURNING = 0.1, 0.08
 # The false-alarm rate of one path at which the sum is to be most sensitive.
 DESIGN_PFA = 1e-11
 # A cell does not share the credit for a path that is this many times likelier to end within two cells and a bin.
@@ -38,17 +40,19 @@ def crossed(total: Tensor, chance: float, hop: int) -> Tensor:
     return moved
 
 
-def credited(summed: Tensor, hop: int, plain: tuple[tuple[Tensor, ...], Tensor] | None = None) -> tuple[Tensor, Tensor]:
+def credited(
+    summed: Tensor, hop: int, strong: tuple[tuple[Tensor, ...], Tensor] | None = None
+) -> tuple[Tensor, Tensor]:
     """The log of the total `[cells, frames]` of the sums `[cells, frames, dopplers]`, and the largest one's index.
 
     Args:
-        plain: Cells and frames, and `[len, dopplers]` where that frame alone shows a target and so settles its cell.
+        strong: Cells and frames, and `[len, dopplers]` where that frame alone shows a target and so settles its cell.
     """
     # Far smaller terms would lead to denormal numbers, which are slow.
     least = torch.finfo(summed.dtype).tiny * 1e7
     summed = summed.clamp(min=least)
     if len(summed) > hop:
-        claim = summed if plain is None else summed.index_put(plain[0], summed[plain[0]] * (1 + 1e13 * plain[1]))
+        claim = summed if strong is None else summed.index_put(strong[0], summed[strong[0]] * (1 + 1e13 * strong[1]))
         near = claim.roll(1, -1).clamp_(min=claim.roll(-1, -1)).clamp_(min=claim)
         rivals = claim.clone()
         for away in range(1, min(FARTHEST_RIVAL * hop + 1, len(near))):
@@ -150,7 +154,7 @@ def false_alarm_curve(steps: int, crossing: float, turning: float, fineness: int
     rate = (4 / (1 + 3 * exact_sum[order])).cumsum(0) / trials
     # The log of the rate bends so little that a cubic follows it, and averages the trials' scatter away.
     known = (rate < 0.3) & (torch.arange(trials) > trials // 8)
-    x, y = value[known], -(-(-rate[known]).log1p() / pulses).log10()
+    x, y = value[known], statistic_at(rate[known]) + math.log10(pulses)
     knots = torch.linspace(float(x[-1]), float(x[0]), 16, dtype=torch.float64)
     fitted = torch.from_numpy(np.polynomial.Polynomial.fit(x.numpy(), y.numpy(), 3)(knots.numpy()))
     return Curve(torch.cat([knots, knots[-1:] + math.log(10)]), torch.cat([fitted, fitted[-1:] + 1]))

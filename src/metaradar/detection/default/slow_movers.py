@@ -19,8 +19,8 @@ LOWER = 1 / 3
 LEAST_CHANGE = 0.07
 # A mover that was once certain stays so, while it is this many times above the cells around, for about so many frames.
 STILL_MOVING, MEMORY_FRAMES = 8.0, 256
-# That makes a false alarm last as well, by about this factor.
-LASTING = 10.0
+# That makes a false alarm last as well, for about this many frames.
+ALARM_FRAMES = 10.0
 
 
 @cache
@@ -66,7 +66,9 @@ class SlowMovers:
             evidence, moving = self._evidence(modes, steadied, around)
         for frame in range(echo.shape[1]):
             self.held = evidence[:, frame].maximum(self.held * math.exp(-1 / MEMORY_FRAMES))
-            statistic[:, first + frame] = (self.held - math.log10(LASTING)).where(moving[:, frame], LEAST_STATISTIC)
+            statistic[:, first + frame] = (self.held - math.log10(ALARM_FRAMES)).where(
+                moving[:, frame], LEAST_STATISTIC
+            )
         return statistic, snr
 
     def _evidence(self, modes: Tensor, steadied: Tensor, around: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,9 +85,8 @@ class SlowMovers:
         fast, total, level = modes[..., self.frames // 2 :], slow.sum(-1), around.sum(-1)
         moving = total > STILL_MOVING * level
         # Where the cells around change too, spiky clutter could stand out from them as far as they do from the noise.
-        at = (moving & (total * slow.shape[2] > level.square()) & (total > LEAST_CHANGE * modes[..., 0])).nonzero(
-            as_tuple=True
-        )
+        stands_out = total * slow.shape[2] > level.square()
+        at = (moving & stands_out & (total > LEAST_CHANGE * modes[..., 0])).nonzero(as_tuple=True)
         share = (fast[at].sum(1) / (fast[at].sum(1) + total[at])).double()
         smooth = share.new_tensor(special.betainc(fast.shape[2], slow.shape[2], share.cpu().numpy()))  # the F test
         # OS-CFAR along range in each slow mode. In a mere trend they make only two independent tests.

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from metaradar.batches import batch_size
 from metaradar.detection.default.sea_looks import LOOK_FRAMES, sea_looks
-from metaradar.detection.thresholds import Curve, nearest_curve
-from metaradar.detection.weights import CURVE
+from metaradar.detection.thresholds import Curve, curve_tensors, nearest_curve, take_curves
 from metaradar.errors import InputError
 from metaradar.networks.cell_model import CellModel
 from metaradar.networks.dwell import DwellNetwork
@@ -42,15 +41,15 @@ class TrainedSum:
         stored = load_model(path)
         if stored.kind != KIND:
             raise InputError(f"{path} holds a {stored.kind} model, not a dwell's")
-        network = rebuild(DwellNetwork, stored.settings, {})
-        knots = {name: stored.tensors.pop(name) for name in list(stored.tensors) if name.startswith(CURVE)}
+        network, curves = rebuild(DwellNetwork, stored.settings, {}), take_curves(stored.tensors)
         require_fit(path, stored.tensors, network)
         network.load_state_dict(stored.tensors)
-        return cls(network.eval().to(device), {name.removeprefix(CURVE): Curve(*each) for name, each in knots.items()})
+        return cls(network.eval().to(device), curves)
 
     def save(self, path: Path) -> None:
-        knots = {CURVE + name: torch.stack([curve.x, curve.y]) for name, curve in self.curves.items()}
-        save_model(path, StoredModel(KIND, self.network.settings, self.network.state_dict() | knots))
+        save_model(
+            path, StoredModel(KIND, self.network.settings, self.network.state_dict() | curve_tensors(self.curves))
+        )
 
     def statistic(self, log_sum: Tensor, frames: int, supported: bool) -> Tensor:
         """Past 1e-2 the curve is that of the worst seas in training. A support shows whether this is one of them.
