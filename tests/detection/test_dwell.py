@@ -176,3 +176,11 @@ def test_a_dwell_on_several_antennas_finds_what_one_frame_misses_and_holds_the_p
     far = result.statistic[20:, abs(torch.arange(24) - 12) > 5]
     assert 0.02 < (far > 1).float().mean() < 0.2 and far.max() < 5
     assert tracks.track.nunique() == 1 and tracks.angle_deg.median() == pytest.approx(30, abs=8)
+
+
+def test_a_stretch_of_clutter_that_steps_or_drifts_up_is_no_target():
+    iq = draw("IV", 75, 80)
+    iq[40:, :30] *= 10 ** (2 / 20)
+    iq[:, 50:] *= 10 ** (0.03 * torch.arange(75) / 20)[:, None, None]
+    statistic = load_detector(dwell=16).detect(iq).statistic[45:]
+    assert all((each > 2).float().mean() < 0.05 for each in (statistic[:, :30], statistic[:, 50:]))

@@ -32,8 +32,6 @@ ONE_FRAME_SHARE = 0.1
 UNSTEADY_LEVEL_SPREAD = 0.4
 # The statistic from which a cell keeps its model for a dwell, and is reported to a tracker.
 SUSPECTED = 3.5
-# A mean output this many times the modelled one has risen. If it has in so many Doppler bins, the clutter has changed.
-RISEN_OUTPUT, RISEN_BINS = 2.5, 3
 # Frames between two fittings of the Doppler grid, and the most cells times frames of a support that are counted.
 REGRID_FRAMES, SUPPORT_CELL_FRAMES = 200, 2**14
 
@@ -129,9 +127,8 @@ class Dwell:
                 # Without range context, a line that comes and goes is clutter however clear it is.
                 certain = self._near((statistic > CERTAIN).any(1) | background.holding) & background.context.exists
                 self.tail.count(raw, self.unsteady, certain)
-        risen_bins = ((self.path_sum.mean[:, 0] > RISEN_OUTPUT) * self.looks.bins).sum(1)
         young, self.pending = not self.looks.own.any(), []
-        held = (self.held_until > self.seen) & (risen_bins < RISEN_BINS * max(1, self.looks.span))
+        held = (self.held_until > self.seen) & ~self.path_sum.clutter_changed()
         held &= self.looks.frames_used >= SETTLED_FRAMES
         # The trained sum allows for any swell, and a model from the recording would hold the target.
         if self.sea_sum is not None and self.sea_sum.supported:

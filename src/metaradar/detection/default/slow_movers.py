@@ -66,9 +66,8 @@ class SlowMovers:
             evidence, moving = self._evidence(modes, steadied, around)
         for frame in range(echo.shape[1]):
             self.held = evidence[:, frame].maximum(self.held * math.exp(-1 / MEMORY_FRAMES))
-            statistic[:, first + frame] = (self.held - math.log10(ALARM_FRAMES)).where(
-                moving[:, frame], LEAST_STATISTIC
-            )
+            lasting = self.held - math.log10(ALARM_FRAMES)
+            statistic[:, first + frame] = lasting.where(moving[:, frame], LEAST_STATISTIC)
         return statistic, snr
 
     def _evidence(self, modes: Tensor, steadied: Tensor, around: Tensor) -> tuple[Tensor, Tensor]:

@@ -47,9 +47,8 @@ class TrainedSum:
         return cls(network.eval().to(device), curves)
 
     def save(self, path: Path) -> None:
-        save_model(
-            path, StoredModel(KIND, self.network.settings, self.network.state_dict() | curve_tensors(self.curves))
-        )
+        tensors = self.network.state_dict() | curve_tensors(self.curves)
+        save_model(path, StoredModel(KIND, self.network.settings, tensors))
 
     def statistic(self, log_sum: Tensor, frames: int, supported: bool) -> Tensor:
         """Past 1e-2 the curve is that of the worst seas in training. A support shows whether this is one of them.
