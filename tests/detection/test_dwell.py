@@ -184,3 +184,9 @@ def test_a_stretch_of_clutter_that_steps_or_drifts_up_is_no_target():
     iq[:, 50:] *= 10 ** (0.03 * torch.arange(75) / 20)[:, None, None]
     statistic = load_detector(dwell=16).detect(iq).statistic[45:]
     assert all((each > 2).float().mean() < 0.05 for each in (statistic[:, :30], statistic[:, 50:]))
+
+
+def test_a_track_too_weak_for_one_frame_has_its_true_snr():
+    targets = [Target(10 + 30 * index, 10 + index, 5.5 - 10 * np.log10(32), start=10) for index in range(3)]
+    tracks = TrackStream(load_detector(pfa=1e-4)).push(draw("noise", 65, 80, targets))[1]
+    assert tracks.track.nunique() == 3 and tracks.snr_db[tracks.frame > 50].mean() == pytest.approx(5.5, abs=1)

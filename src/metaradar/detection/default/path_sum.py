@@ -76,7 +76,7 @@ class PathSum:
 
     def snr(self, log_sum: Tensor) -> Tensor:
         """In one frame, of a steady target that would give this sum."""
-        return (log_sum.clamp(min=0) / self.paths.steps + self.paths.snr).square() / (4 * self.paths.snr * self.span)
+        return self.paths.snr_of(log_sum) / self.span
 
     def review(self) -> None:
         """Take in the looks since the last review. A rise too slight for one frame adds up over many."""

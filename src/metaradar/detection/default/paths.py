@@ -24,7 +24,8 @@ AMBIGUITY = 100.0
 FARTHEST_RIVAL, RIVAL_FALL = 5, 4.0
 # The log of the greatest product that single precision holds, with room for a sum over Doppler.
 SINGLE_RANGE = 80.0
-_BESSEL_SLOPE = 0.96
+# Of the hyperbola that stands for the log of Bessel's function, whose slope near the cap is 0.96.
+_KNEE = 2 * 0.96**2
 CALIBRATION_TRIALS, CALIBRATION_PULSES, CALIBRATION_CELLS = 2000, 8, 5
 
 
@@ -109,9 +110,15 @@ class Paths:
 
     def log_ratio(self, output_power: Tensor) -> Tensor:
         """The same up to the `cap`, in place, by a hyperbola with the Bessel function's slope at 0 and near the cap."""
-        knee = 2 * _BESSEL_SLOPE**2
-        root = output_power.mul_(4 * self.snr * _BESSEL_SLOPE**2).add_(knee**2).sqrt_()
-        return root.sub_(knee + self.snr).clamp_(max=self.cap)
+        root = output_power.mul_(2 * self.snr * _KNEE).add_(_KNEE**2).sqrt_()
+        return root.sub_(_KNEE + self.snr).clamp_(max=self.cap)
+
+    def snr_of(self, log_sum: Tensor) -> Tensor:
+        """In one look, of a target that keeps its cell and Doppler and would give this sum."""
+        staying = math.log((1 - 2 * self.crossing) * (1 - 2 * self.turning))
+        root = (log_sum.clamp(min=0) - (self.steps - 1) * staying) / self.steps + _KNEE + self.snr
+        # Noise adds half its power to the square of a target's mean amplitude.
+        return (root.square() - _KNEE**2) / (2 * self.snr * _KNEE) - 0.5
 
     def summed(self, ratios: list[Tensor]) -> Tensor:
         """The forward algorithm: the mean ratio of the paths that end in each `[cells, ..., dopplers]`."""
