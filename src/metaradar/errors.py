@@ -1,7 +1,11 @@
 """The error raised for anything a user can put right."""
 
+import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -14,4 +18,13 @@ def settings_of(owner: str) -> Iterator[None]:
     try:
         yield
     except TypeError as error:
-        raise InputError(f"bad setting for {owner}: {str(error).split('() ')[-1]}") from error
+        cause = re.sub(r"got (an unexpected|multiple values for) keyword argument", "it takes no", str(error))
+        raise InputError(f"bad setting for {owner}: {cause.split('() ')[-1]}") from error
+
+
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """`value`, if it is a whole number within these bounds."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least} up" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)

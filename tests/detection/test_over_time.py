@@ -87,3 +87,27 @@ def test_walls_drift_vibration_and_foliage_are_not_slow_movers():
     for clutter in (named_clutter("I", frame_correlation=0.9), Clutter((Lobe(10, 0, 0.03),), continuous=True)):
         scenes.append(clutter.draw(Radar(16), generator, 1, 120, 60)[0].transpose(0, 1))
     assert max(slow_statistic(each).max() for each in scenes) < 3
+
+
+@pytest.mark.parametrize("name", ["summed_cfar", "m_of_n"])
+def test_dead_cells_are_no_references_of_a_summing_rival_and_never_a_detection(name):
+    iq = noise(100, 80, 16)
+    iq[:, 20:60] = 0
+    detected = load_detector(name, pfa=1e-2, dwell=8).detect(iq).detected[7:].float()
+    assert not detected[:, 20:60].any() and 0.4 < 100 * detected.sum() / (40 * len(detected)) < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "value"),
+    [
+        *(("ca_cfar", *each) for each in [("guard", 1.5), ("references", 10.5), ("oversampling", 2.5), ("window", 5)]),
+        *(("glrt", "doppler", each) for each in ("a", float("nan"))),
+        ("ca_cfar", "dwell", 4),
+        ("ar_filter", "order", 2.5),
+        ("clutter_map", "oversampling", 2),
+        ("m_of_n", "hits", 17),
+    ],
+)
+def test_a_bad_option_of_a_classical_detector_is_named(name, option, value):
+    with pytest.raises(InputError, match=option):
+        load_detector(name, **{option: value}).detect(noise(30, 40, 8))

@@ -84,11 +84,21 @@ def as_frames(iq: Samples, name: str, device: torch.device) -> Tensor:
     return frames
 
 
+def as_device(device: str | torch.device) -> torch.device:
+    """Check a user's choice of device."""
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {device!r} is not available: {str(error).splitlines()[0]}") from error
+
+
 class Stream(ABC):
     """Judges a recording block by block. It is causal, and the results do not depend on the block sizes."""
 
     # The spacing at which range cells are independent: more than 1 behind a range window or oversampling.
     stride = 1
+    # None for one channel. Unless they were given, they are known from the first block.
+    antennas: Antennas | None = None
 
     def __init__(self, detector: "Detector", support: Tensor | None) -> None:
         self.threshold, self.device, self.tuning = detector.threshold, detector.device, detector.tuning
@@ -122,12 +132,12 @@ class Stream(ABC):
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             if self._bank is None:
                 statistic, doppler, lines_in = self.score(frames)
-                lines, antennas = lines_in(statistic > self.threshold), None
+                lines = lines_in(statistic > self.threshold)
             else:
                 self._check_shape(*frames.shape[-2:])
                 statistic, doppler, lines, frames = self._bank.judge(frames)
-                self.stride, self.frames, antennas = self._bank.stride, first + len(frames), self._bank.antennas
-        targets = TargetList(lines, frames, first, int(self.stride), self.tuning, antennas)
+                self.stride, self.frames = self._bank.stride, first + len(frames)
+        targets = TargetList(lines, frames, first, int(self.stride), self.tuning, self.antennas)
         detected, floored, wrapped = (
             each.to(block.device) if isinstance(block, Tensor) else each.cpu().numpy()
             for each in (statistic > self.threshold, statistic.clamp_(min=LEAST_STATISTIC), wrap(doppler))
@@ -144,7 +154,7 @@ class Stream(ABC):
 
     def use_antennas(self, antennas: Antennas, support: Tensor | None) -> None:
         """Leave the judging to a bank of beams. `support` has the channels too."""
-        self._bank, self._warm_up = self._open_beams(antennas, support), 0
+        self.antennas, self._bank, self._warm_up = antennas, self._open_beams(antennas, support), 0
 
     def finish(self) -> None:
         """Raise an `InputError` if the recording ended before any frame could be judged."""
@@ -201,10 +211,7 @@ class Detector(ABC):
             raise InputError(f"pfa must be a number above 0 and below 1, got {pfa!r}")
         self.pfa = float(pfa)
         self.threshold = self.threshold_for(pfa)
-        try:
-            self.device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(f"device {device!r} is not available: {str(error).splitlines()[0]}") from error
+        self.device = as_device(device)
 
     @staticmethod
     def threshold_for(pfa: float) -> float:

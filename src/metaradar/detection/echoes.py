@@ -3,10 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from metaradar.detection.patches import Patches
-from metaradar.dsp.doppler import wrap
 from metaradar.dsp.windows import hann
 
 # The half-width of a Hann-windowed Doppler line.
@@ -18,7 +16,7 @@ _PIECE_SAMPLES = 2**18
 
 def wrapped(doppler: np.ndarray) -> np.ndarray:
     """`dsp.doppler.wrap` for arrays."""
-    return wrap(torch.from_numpy(doppler)).numpy()
+    return doppler - np.floor(doppler + 0.5)
 
 
 def doppler_filters(doppler: np.ndarray, pulses: int) -> np.ndarray:

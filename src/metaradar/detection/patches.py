@@ -20,6 +20,11 @@ def _gather(block: Tensor, frame: np.ndarray, cell: np.ndarray) -> np.ndarray:
     return block[torch.from_numpy(frame).to(block.device), torch.from_numpy(cell).to(block.device)].cpu().numpy()
 
 
+def patch_reach(stride: int) -> int:
+    """Cells on either side of a hit: enough that a point's main lobe fills less than half of them."""
+    return 2 * stride + 2
+
+
 class Patches:
     """The cells within `reach` of a hit, so that the caller may reuse the block. Other cells read as 0."""
 

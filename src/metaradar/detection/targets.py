@@ -12,7 +12,7 @@ from torch import Tensor
 from metaradar.detection.antennas.angles import ChannelEchoes
 from metaradar.detection.echoes import Echoes
 from metaradar.detection.merging import Merger, views
-from metaradar.detection.patches import gather_from
+from metaradar.detection.patches import gather_from, patch_reach
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.antennas import Antennas
 from metaradar.dsp.doppler import wrap
@@ -37,6 +37,11 @@ class Lines:
     doppler: Tensor
     statistic: Tensor
     snr: Tensor | None
+
+    @classmethod
+    def empty(cls, device: torch.device) -> "Lines":
+        place, value = torch.zeros(0, dtype=torch.long, device=device), torch.zeros(0, device=device)
+        return cls(place, place, value, value, value)
 
     def where(self, index: Tensor) -> "Lines":
         """Those that a mask or a list of indices picks."""
@@ -94,8 +99,7 @@ class TargetList:
         order = np.lexsort((doppler, cell, frame))
         self._lines = frame[order], cell[order], doppler[order], statistic[order]
         self._snr = None if lines.snr is None else lines.snr.cpu().numpy().astype(float)[order]
-        # Far enough that a point's main lobe fills less than half of the cells.
-        reach = 2 * stride + 2
+        reach = patch_reach(stride)
         self._echoes = (
             Echoes(gather_from(block), block.shape[1], frame, cell, reach)
             if antennas is None

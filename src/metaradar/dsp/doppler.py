@@ -28,6 +28,14 @@ def band_means(powers: Tensor, below: int, above: int, step: int = 1) -> Tensor:
     return powers @ _band_matrix(powers.shape[-1], below, above, step, powers.device).to(powers.dtype)
 
 
+def band_sums(values: Tensor, nearest: int, farthest: int) -> tuple[Tensor, Tensor]:
+    """Sums over the Dopplers from `nearest` to `farthest` steps below each of `[..., dopplers]`, and above."""
+    size, width = values.shape[-1], farthest - nearest + 1
+    running = torch.cat([values[..., -farthest - 1 :], values, values[..., :farthest]], -1).double().cumsum(-1)
+    sums = (running[..., width:] - running[..., :-width]).float()
+    return sums[..., :size], sums[..., -size:]
+
+
 def steering(doppler: Tensor, pulses: int, rounded: bool = False) -> Tensor:
     """Unit-amplitude echoes `[..., pulses]` for Dopplers `[...]`, at the precision of `doppler`.
 

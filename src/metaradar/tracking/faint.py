@@ -31,12 +31,14 @@ def faint_targets(suspects: pd.DataFrame, targets: pd.DataFrame, pulses: int, st
     weight = 10 ** (height - height[best][group])
     position = np.bincount(group, weight * cell, len(best)) / np.bincount(group, weight, len(best))
 
-    plain = {name: targets[name].to_numpy() for name in ("frame", "doppler", "snr_db", "first_cell", "last_cell")}
-    row, target = index_pairs(*(np.searchsorted(plain["frame"], frame[best], side) for side in ("left", "right")))
-    away = np.maximum(plain["first_cell"][target] - position[row], position[row] - plain["last_cell"][target]) / stride
+    listed = {name: targets[name].to_numpy() for name in ("frame", "doppler", "snr_db", "first_cell", "last_cell")}
+    row, target = index_pairs(*(np.searchsorted(listed["frame"], frame[best], side) for side in ("left", "right")))
+    away = (
+        np.maximum(listed["first_cell"][target] - position[row], position[row] - listed["last_cell"][target]) / stride
+    )
     # Without a range window, a sidelobe falls as 1 / (pi * distance).
-    sidelobe_db = plain["snr_db"][target] - 20 * np.log10(np.pi * away.clip(min=1))
-    apart = abs(wrapped(doppler[best][row] - plain["doppler"][target])) * pulses
+    sidelobe_db = listed["snr_db"][target] - 20 * np.log10(np.pi * away.clip(min=1))
+    apart = abs(wrapped(doppler[best][row] - listed["doppler"][target])) * pulses
     # Where a target at zero Doppler has been, the still echo has changed as a slow mover's does.
     explained = (away < np.where(doppler[best][row] == 0, _TRAIL, 1.5)) & (apart <= LINE_BINS)
     explained |= (sidelobe_db + _SIDELOBE_MARGIN_DB > snr_db[best][row]) & (apart <= LINE_BINS / 2)

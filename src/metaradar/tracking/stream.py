@@ -12,8 +12,8 @@ from metaradar.detection.classical.over_time import DwellDetector
 from metaradar.detection.default.detector import DefaultDetector
 from metaradar.detection.default.dwell import SUSPECTED
 from metaradar.detection.echoes import LINE_BINS, wrapped
+from metaradar.detection.patches import patch_reach
 from metaradar.detection.targets import Lines
-from metaradar.dsp.antennas import Antennas, as_antennas
 from metaradar.tracking.faint import faint_targets
 from metaradar.tracking.tracker import Tracker
 
@@ -38,7 +38,7 @@ class TrackStream:
         contiguous: bool = False,
         **options: Any,
     ) -> None:
-        self.detector, self.antennas, self.options = detector, antennas, options
+        self.detector, self.options = detector, options
         self._suspects: list[Lines] = []
         if isinstance(detector, DwellDetector):
             self.options = {"dwell": detector.dwell} | options
@@ -69,23 +69,19 @@ class TrackStream:
         *columns, snr = (each.cpu().numpy() for each in vars(Lines.joined(self._suspects)).values())
         suspects = pd.DataFrame(dict(zip(("frame", "cell", "doppler", "statistic"), columns, strict=True)))
         suspects["snr_db"] = 10 * np.log10(snr)
-        pulses, stride = np.shape(block)[-1], int(self.stream.stride)
+        pulses, stride, antennas = np.shape(block)[-1], int(self.stream.stride), self.stream.antennas
         assert isinstance(self.detector, DefaultDetector)
         if self.detector.settings.dwell > 1:
             # The list holds the dwell's own hits too.
             both = targets.reset_index().merge(suspects, on=["frame", "cell"])
             apart = abs(wrapped(both.doppler_x.to_numpy() - both.doppler_y.to_numpy())) * pulses
             targets = targets.drop(both["index"][apart <= LINE_BINS])
-        if np.ndim(block) == 4:  # each beam has its own false alarms
-            suspects["statistic"] -= np.log10(2 * np.shape(block)[1])
+        if antennas is not None:  # each beam has its own false alarms
+            suspects["statistic"] -= np.log10(2 * antennas.channels)
         faint = faint_targets(suspects[suspects.statistic > SUSPECTED], targets, pulses, stride)
-        if np.ndim(block) == 4 and len(faint):
-            frames, at = (
-                as_frames(block, "iq", torch.device("cpu")),
-                (faint.frame.to_numpy() - first, faint.cell.to_numpy()),
-            )
-            antennas = Antennas.line(frames.shape[1]) if self.antennas is None else as_antennas(self.antennas)
-            echoes = ChannelEchoes(frames, *at, 2 * stride + 2, antennas)
+        if antennas is not None and len(faint):
+            at = faint.frame.to_numpy() - first, faint.cell.to_numpy()
+            echoes = ChannelEchoes(as_frames(block, "iq", torch.device("cpu")), *at, patch_reach(stride), antennas)
             faint = faint.assign(**echoes.angles(*at, faint.doppler.to_numpy(), stride))
         return pd.concat([targets.assign(faint=False), faint], ignore_index=True) if len(faint) else targets
 

@@ -125,7 +125,7 @@ class Track:
     def has_lost_to(self, other: "Track", frames: int, doppler_bin: float) -> bool:
         """Whether it has ended, or been unsure for `frames`, and `other` may be its target.
 
-        That has its Doppler, or else began within as many frames and is as faint or as plain.
+        That has its Doppler, or else began within as many frames and is as faint or as strong.
         """
         first = other.waiting[0][FRAME]
         if not self.waiting or self.waiting[-1][FRAME] + 1 < first:

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import torch
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning import Trainer, seed_everything
 
@@ -11,6 +10,7 @@ from metaradar.cli.run.assembly import build, build_training_module
 from metaradar.cli.run.lock import held
 from metaradar.cli.run.quiet import quiet_lightning
 from metaradar.cli.run.stored_config import stored_settings, trusted
+from metaradar.detection.base import as_device
 from metaradar.errors import InputError
 from metaradar.files import atomic
 from metaradar.training.callbacks.checkpoints import checkpoint_path, export_checkpoint
@@ -29,10 +29,7 @@ def run(config: DictConfig) -> None:
     output = source if config.output is None else Path(str(config.output))
     if (output / "model").exists():
         raise InputError(f"{output} already holds a model; give another directory as output")
-    try:
-        device = torch.empty(0, device=config.device).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"device {config.device!r} is not available: {str(error).splitlines()[0]}") from error
+    device = as_device(config.device)
 
     trained = _settings(source, config)
     seed_everything(trained.seed, verbose=False)

@@ -17,7 +17,7 @@ from metaradar.dsp.covariance import row_products, sample_covariance, tyler_whit
 from metaradar.dsp.doppler import power, steering
 from metaradar.dsp.sliding import Windows, kelly_filters, sliding_tyler_whitening
 from metaradar.dsp.spectra import inverse_factor, smoothed
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 
 MAX_PULSES = 512
 # A whitening matrix, each Doppler's mean output power behind it, and the number of references.
@@ -181,9 +181,7 @@ class AutoregressiveFilter(MatchedFilter):
 
     def __init__(self, order: int = 10, normalise: bool = False, source: str = "time", **options: Any) -> None:
         super().__init__(source=source, **options)
-        if order < 1:
-            raise InputError(f"order must be 1 or more, got {order}")
-        self.order, self.normalise = order, normalise
+        self.order, self.normalise = whole_number("order", order, 1), normalise
 
     def reference_counts(self, pulses: int) -> tuple[int, int]:
         super().reference_counts(pulses)

@@ -43,7 +43,7 @@ class Cfar(FilterTest):
         super().__init__(oversampling=oversampling, **options)
         if average not in AVERAGES or canceller not in (0, 1, 2):
             raise InputError(f"average must be one of {', '.join(AVERAGES)}, and canceller 0, 1 or 2")
-        self.average, self.window, self.canceller = average, window, canceller
+        self.average, self.window, self.canceller = average, str(window), int(canceller)
         self._windows: dict[int, Tensor] = {}
 
     def reference_counts(self, pulses: int) -> tuple[int, int]:

@@ -45,9 +45,9 @@ class ClutterMap(ReferenceDetector):
         score = ((1 - scatter / count) * root - 1 + scatter) / (scatter * (1 + root.square() / count)).sqrt()
         evidence = -torch.special.log_ndtr(-score)
         # The evidence is the same at every Doppler; the spectrum only says which one to report.
-        spectrum = (
-            power(torch.fft.fft(frames, 2 * frames.shape[-1])) if self.doppler is None else frames.real[..., :1] ** 0
-        )
+        if self.doppler is not None:
+            return evidence.float()[..., None]
+        spectrum = power(torch.fft.fft(frames, 2 * frames.shape[-1]))
         return evidence.float()[..., None] * (spectrum / spectrum.amax(-1, keepdim=True))
 
     def overlap(self, pulses: int) -> float:

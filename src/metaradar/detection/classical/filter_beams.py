@@ -12,7 +12,7 @@ from metaradar.detection.antennas.bank import BeamBank, distinct_lines, merged_s
 from metaradar.detection.antennas.beams import covering_beams
 from metaradar.detection.base import LEAST_STATISTIC
 from metaradar.detection.classical.reference import ReferenceDetector
-from metaradar.detection.classical.sources import RangeSource, excess
+from metaradar.detection.classical.sources import RangeSource, excess_correlation
 from metaradar.detection.front_end import FrontEnd
 from metaradar.detection.targets import Lines
 from metaradar.dsp.antennas import Antennas
@@ -73,10 +73,10 @@ class FilterBeams(BeamBank):
         live, device = live_cells(refilled).any(1), block.device
         statistic = torch.where(live, torch.nan, LEAST_STATISTIC)
         doppler, place = statistic * 0, torch.arange(frames * cells, device=device).view(frames, cells)
-        found = [Lines(*place[:0].T[[0, 0]], *statistic[:0].T[[0, 0, 0]])]
+        found, excess = [Lines.empty(device)], excess_correlation(front_end.correlation, stride)
         for at, index in source.combs(live, stride):
             comb = refilled.transpose(1, 2)[at]
-            statistic[at], doppler[at], lines = self._comb(comb, index, excess(front_end.correlation, stride))
+            statistic[at], doppler[at], lines = self._comb(comb, index, excess)
             listed = place[at][lines.frame, lines.cell]
             found.append(replace(lines, frame=listed // cells, cell=listed % cells))
         return statistic, doppler, distinct_lines(Lines.joined(found), pulses)

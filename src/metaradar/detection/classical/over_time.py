@@ -1,12 +1,12 @@
 """What the classical detectors that decide over several frames share."""
 
-from numbers import Integral
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from metaradar.detection.base import Detector, Scorer, Stream
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 from metaradar.simulation.trials import Trials
 
 MOST_DWELL = 128
@@ -21,10 +21,7 @@ class DwellDetector(Detector):
 
     def __init__(self, dwell: int = 16, contiguous: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        if isinstance(dwell, bool) or not isinstance(dwell, Integral) or not 1 <= dwell <= MOST_DWELL:
-            raise InputError(f"dwell must be a whole number of frames from 1 to {MOST_DWELL}, got {dwell!r}")
-        self.dwell: int = int(dwell)
-        self.contiguous = contiguous
+        self.dwell, self.contiguous = whole_number("dwell", dwell, 1, MOST_DWELL), contiguous
 
     def prepare(self, trials: Trials) -> Scorer:
         raise InputError("this benchmark adds a target to one frame, so it takes no dwell: use experiment=dwell")
@@ -34,6 +31,14 @@ class DwellStream(Stream):
     def __init__(self, detector: DwellDetector, support: Tensor | None) -> None:
         super().__init__(detector, support)
         self.detector = detector
+        self._past: list[Tensor] = []
+
+    def with_past(self, frames: Tensor) -> tuple[Tensor, int]:
+        """The next `[frames, ...]` after the earlier ones that their dwells need, and how many dwells that makes."""
+        joined = torch.cat([*self._past, frames])
+        count = max(0, len(joined) + 1 - self.detector.dwell)
+        self._past = [joined[count:]]
+        return joined, count
 
     def finish(self) -> None:
         if 0 < self.frames < self.detector.dwell:

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from metaradar.detection.classical.searched import searched_statistic
 from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import doppler_grid
 from metaradar.dsp.peaks import Peaks, largest
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 
 # From samples `[batch, rows, pulses]` and some of the tests to their ratios `[batch, tests, dopplers]`.
 IndexedRatios = Callable[[Tensor, slice], Tensor]
@@ -49,10 +50,11 @@ class RatioTest(Detector):
         super().__init__(**options)
         if source not in ("range", "time"):
             raise InputError(f"source must be range or time, got {source!r}")
-        if guard < 0 or not 1 <= oversampling <= 64:
-            raise InputError(f"guard must be 0 or more and oversampling 1 to 64, got {guard} and {oversampling}")
-        self.references, self.guard, self.source = references, guard, source
-        self.oversampling, self.doppler = oversampling, doppler
+        if doppler is not None and not (isinstance(doppler, Real) and math.isfinite(doppler)):
+            raise InputError(f"doppler must be a number of cycles per pulse, not {doppler!r}")
+        self.references = None if references is None else whole_number("references", references, 1)
+        self.guard, self.source = whole_number("guard", guard, 0), source
+        self.oversampling, self.doppler = whole_number("oversampling", oversampling, 1, 64), doppler
         self._curves: dict[tuple[int, int, float], Curve] = {}
 
     @abstractmethod

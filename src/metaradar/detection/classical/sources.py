@@ -45,7 +45,7 @@ def reference_cells(cells: int, count: int, guard: int, device: torch.device) ->
     return cell + torch.where(slot < 0, slot - guard, slot + guard + 1)
 
 
-def excess(correlation: Tensor, stride: int) -> float:
+def excess_correlation(correlation: Tensor, stride: int) -> float:
     """The sum of one reference's squared correlations with the others of its comb."""
     return round(2 * float(correlation[stride::stride].abs().square().sum()), 2)
 
@@ -76,7 +76,11 @@ class RangeSource:
             step = batch_size(frames.device, self.test.PIECE_SAMPLES // some.shape[1:].numel())
             peaks = _in_pieces(partial(self.test.indexed_peaks, index=index), some, step)
             yield Tested(
-                at, *peaks, index.shape[1], partial(self._references, some, index), excess(correlation, stride)
+                at,
+                *peaks,
+                index.shape[1],
+                partial(self._references, some, index),
+                excess_correlation(correlation, stride),
             )
 
     def combs(self, live: Tensor, stride: int) -> Iterator[tuple[tuple[Index, Index], Tensor]]:

@@ -6,15 +6,16 @@ from typing import Any
 import torch
 from scipy import special
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import pad
 
 from metaradar.batches import batch_size
 from metaradar.detection.base import LEAST_STATISTIC
 from metaradar.detection.classical.cfar import Cfar
 from metaradar.detection.classical.over_time import DwellDetector, DwellStream
-from metaradar.detection.classical.sources import RangeSource, reference_cells
+from metaradar.detection.classical.sources import RangeSource
 from metaradar.detection.front_end import FrontEnd
-from metaradar.errors import InputError
+from metaradar.dsp.silence import live_cells
+from metaradar.errors import InputError, whole_number
 
 
 class SummedCfar(DwellDetector):
@@ -62,6 +63,7 @@ class SummedCfar(DwellDetector):
         evidence = -self.chance(value.double().clamp(min=0)).clamp(min=1e-300).log()
         filters, step = self.cfar.oversampling * pulses, math.acos(self.cfar.overlap(pulses))
         crossings = self._crossings(value.double(), evidence) * step
+        # Adjacent lines share most of their cells, so they count as fewer than they are.
         tries = len(self.walks) ** 0.85 * filters * torch.erf(crossings * math.sqrt(math.pi) / 2).clamp(min=1 / filters)
         return ((evidence - tries.log()) / math.log(10)).float()
 
@@ -80,9 +82,7 @@ class MOfN(SummedCfar):
 
     def __init__(self, hits: int | None = None, **options: Any) -> None:
         super().__init__(**options)
-        self.hits = math.ceil(self.dwell / 2) if hits is None else hits
-        if not isinstance(self.hits, int) or not 1 <= self.hits <= self.dwell:
-            raise InputError(f"hits must be a whole number from 1 to the dwell, {self.dwell}; got {hits!r}")
+        self.hits = math.ceil(self.dwell / 2) if hits is None else whole_number("hits", hits, 1, self.dwell)
 
     def combined(self, looks: list[Tensor]) -> Tensor:
         """The highest first threshold that `hits` of the looks pass."""
@@ -107,34 +107,40 @@ class SummedStream(DwellStream):
 
     def start(self, cells: int, pulses: int) -> int:
         self.front_end = FrontEnd(cells, pulses, self.device, self.tuning, search=False)
-        self.past = torch.zeros(0, cells, self.detector.cfar.oversampling * pulses, device=self.device)
+        self.source = RangeSource(self.detector.cfar, pulses)
         return self.detector.dwell - 1
 
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
         detector, (_, cells, pulses), done = self.detector, block.shape, 0
         for frames in block.split(batch_size(self.device, 2**15 // (cells * pulses))) if len(block) else ():
-            looks, done = torch.cat([self.past, self._evidence(self.front_end(frames))]), done + len(frames)
-            self.past, count = looks[max(0, len(looks) + 1 - detector.dwell) :], len(looks) + 1 - detector.dwell
-            if count < 1:
+            frames, done = self.front_end(frames), done + len(frames)
+            live = live_cells(frames)
+            looks, count = self.with_past(self._evidence(frames, live))
+            if not count:
                 continue
-            reach = int(detector.walks.max())
-            looks, best = pad(looks, (0, 0, reach, reach)), torch.zeros_like(looks[:count])
-            for walk in (detector.walks + reach).long().tolist():
-                along = [looks[age : age + count, first : first + cells] for age, first in enumerate(walk)]
-                best = best.maximum(detector.combined(along))
-            value, index = best.max(-1)
-            statistic[done - count : done] = detector.statistic(value, pulses).nan_to_num(LEAST_STATISTIC)
+            value, index = self._best_line(looks, count).max(-1)
+            found = detector.statistic(value, pulses).nan_to_num(LEAST_STATISTIC)
+            statistic[done - count : done] = found.where(live[-count:], LEAST_STATISTIC)
             doppler[done - count : done] = detector.cfar.dopplers(pulses).float()[index]
 
-    def _evidence(self, frames: Tensor) -> Tensor:
-        """`[frames, cells, dopplers]`. Cells `stride` apart are independent, and are each other's references."""
+    def _best_line(self, looks: Tensor, count: int) -> Tensor:
+        """`[count, cells, dopplers]`: the most that any line through `looks` gives in each of their last dwells."""
+        detector, cells, reach = self.detector, looks.shape[1], int(self.detector.walks.max())
+        looks, best = pad(looks, (0, 0, reach, reach)), torch.zeros_like(looks[:count])
+        for walk in (detector.walks + reach).long().tolist():
+            along = [looks[age : age + count, first : first + cells] for age, first in enumerate(walk)]
+            best = best.maximum(detector.combined(along))
+        return best
+
+    def _evidence(self, frames: Tensor, live: Tensor) -> Tensor:
+        """`[frames, cells, dopplers]`; 0 in a cell that is silent, or has too few live references."""
         cfar, self.stride = self.detector.cfar, self.front_end.stride
-        spectra = cfar.spectra(frames.transpose(0, 1))
-        for first in range(self.stride):
-            comb = spectra[first :: self.stride]
-            if not (count := RangeSource(cfar, frames.shape[2]).count(len(comb))):
-                raise InputError(f"this detector needs {2 * cfar.guard + 5} independent range cells, got {len(comb)}")
-            index = reference_cells(len(comb), count, cfar.guard, self.device)
-            total = embedding_bag(index, comb.flatten(1).contiguous(), mode="sum").view_as(comb)
-            comb.div_(total).nan_to_num_(0, 0).log1p_().mul_(count)
-        return spectra.transpose(0, 1)
+        if not self.source.count(cells := frames.shape[1] // self.stride):
+            raise InputError(f"this detector needs {2 * cfar.guard + 5} independent range cells, got {cells}")
+        spectra = cfar.spectra(frames.transpose(0, 1)).transpose(0, 1)
+        evidence = torch.zeros_like(spectra)
+        for at, index in self.source.combs(live, self.stride):
+            comb = spectra[at].transpose(0, 1).contiguous()
+            total, count = cfar.indexed_levels(comb, index)
+            evidence[at] = comb.div_(total).nan_to_num_(0, 0).log1p_().mul_(count).transpose(0, 1)
+        return evidence

@@ -9,8 +9,7 @@ from torch import Tensor
 from metaradar.batches import batch_size
 from metaradar.detection.base import LEAST_STATISTIC
 from metaradar.detection.classical.over_time import DwellDetector, DwellStream
-from metaradar.detection.default.sea_looks import band_sums
-from metaradar.dsp.doppler import doppler_grid
+from metaradar.dsp.doppler import band_sums, doppler_grid
 from metaradar.errors import InputError
 
 # The band beside the Doppler peak, in cycles per pulse: 5 to 50 Hz at IPIX's PRF.
@@ -76,16 +75,11 @@ class TriFeatureStream(DwellStream):
         except (QhullError, ValueError) as error:
             raise InputError("the support is silent or constant, so tri_feature can learn nothing from it") from error
         self.normals = (faces[:, :3] / -faces.sum(1, keepdim=True)).T
-        self.past = self.support.new_zeros(0, cells, pulses)
         return self.detector.dwell - 1
 
     def judge(self, block: Tensor, statistic: Tensor, doppler: Tensor) -> None:
-        frames = torch.cat([self.past, block])
-        self.past, count = (
-            frames[max(0, len(frames) + 1 - self.detector.dwell) :],
-            len(frames) + 1 - self.detector.dwell,
-        )
-        if count > 0:
+        frames, count = self.with_past(block)
+        if count:
             found, doppler[-count:] = self._features(frames)
             growth = ((found / self.means - 1) @ self.normals).amax(-1)
             statistic[-count:] = (self.threshold * growth).nan_to_num(LEAST_STATISTIC)

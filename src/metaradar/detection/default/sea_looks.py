@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from metaradar.dsp.doppler import doppler_grid, power
+from metaradar.dsp.doppler import band_sums, doppler_grid, power
 from metaradar.networks.cell_model import CellModel, at_doppler
 from metaradar.networks.dwell import LOOK_INPUTS, SLOPES
 
@@ -18,14 +18,6 @@ def whitened_series(series: Tensor, model: CellModel) -> Tensor:
     """White samples `[cells, frames * pulses]` of `[cells, 1 + frames, pulses]`, whose first frame only predicts."""
     taps = model.whitening[:, -1] * model.carrier
     return (series.flatten(1)[:, 1:].unfold(1, taps.shape[1], 1) @ taps[..., None])[..., 0]
-
-
-def band_sums(values: Tensor, nearest: int, farthest: int) -> tuple[Tensor, Tensor]:
-    """Sums over the Dopplers from `nearest` to `farthest` steps below each of `[..., dopplers]`, and above."""
-    size, width = values.shape[-1], farthest - nearest + 1
-    running = torch.cat([values[..., -farthest - 1 :], values, values[..., :farthest]], -1).double().cumsum(-1)
-    sums = (running[..., width:] - running[..., :-width]).float()
-    return sums[..., :size], sums[..., -size:]
 
 
 @cache
