@@ -52,6 +52,10 @@ callbacks:
       ideal: {}
       Hann: {window: hann}
       Hamming 3x: {window: hamming, oversampling: 3}
+      boxcar 1.5x: {oversampling: 1.5}
+      Blackman-Harris 2x: {window: blackmanharris, oversampling: 2}
+      Taylor: {window: taylor}
+      dead cells and lost frames: {faults: {dead_cells: [10, 13], lost_frames: 0.2}}
       Hann and all losses:
         window: hann
         faults: {dead_cells: [10, 13], lost_frames: 0.1, lost_pulses: 0.01, lost_samples: 0.001}

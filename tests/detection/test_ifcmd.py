@@ -16,6 +16,7 @@ from metaradar.simulation.draws import complex_normal
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.receiver import Receiver
 from metaradar.simulation.scene import Scene
+from metaradar.simulation.texture import Texture
 
 
 @pytest.mark.parametrize("name", ["I", "II", "III", "IV"])
@@ -51,6 +52,42 @@ def test_the_pfa_holds_behind_a_window_while_cells_die_and_wake():
     assert 0.5 < result.detected.sum() / judged.sum() / 3e-2 < 2
 
 
+@pytest.mark.parametrize(
+    ("texture", "receiver", "cells"),
+    [(None, Receiver("hann"), 24), (Texture(0.5), Receiver(), 16), (Texture(1, frames=5), Receiver(), 16)],
+)
+def test_following_holds_the_pfa_behind_a_window_and_in_spiky_clutter(texture, receiver, cells):
+    scene = Scene([named_clutter("III", texture=texture)], frames=500, cells=cells, receiver=receiver)
+    detected = load_detector("ifcmd", pfa=1e-2).detect(scene.draw(torch.Generator().manual_seed(0))).detected
+    assert 0.7 < detected[100:].float().mean() / 1e-2 < 1.4
+
+
+def test_clutter_that_rises_in_every_cell_is_followed_whatever_the_blocks():
+    iq = complex_normal(torch.Generator().manual_seed(0), 200, 12, 32)
+    rain = named_clutter("IV").draw(Radar(), torch.Generator().manual_seed(1), 1, 160, 12)[0]
+    iq[40:] += 4 * rain / power(rain).mean().sqrt()
+    detector = load_detector("ifcmd", pfa=1e-3)
+    whole, stream = detector.detect(iq), detector.stream()
+    assert load_detector("ifcmd", pfa=1e-3, follow=False).detect(iq).detected[150:].float().mean() > 0.5
+    assert whole.detected[150:].sum() <= 2
+    blocks = torch.cat([stream.push(block).statistic for block in iq.tensor_split([49, 50, 51, 140])])
+    torch.testing.assert_close(blocks, whole.statistic, rtol=1e-3, atol=1e-2, equal_nan=True)
+
+
+@pytest.mark.parametrize("kind", ["weak", "fluctuating", "moving"])
+def test_a_target_that_stays_is_not_followed_as_clutter(kind):
+    generator, frame = torch.Generator().manual_seed(0), torch.arange(40, 240)
+    iq, amplitude = complex_normal(generator, 240, 6, 32), complex_normal(generator, 200, 1)
+    amplitude = {"weak": amplitude.sgn(), "fluctuating": 2 * amplitude, "moving": 100 * amplitude.sgn()}[kind]
+    cell = frame // 4 % 6 if kind == "moving" else torch.full_like(frame, 2)
+    iq[frame, cell] += amplitude * steering(torch.tensor(0.2), 32)
+    once, followed = (
+        load_detector("ifcmd", pfa=1e-4, follow=follow).detect(iq).detected[frame, cell][100:].float().mean()
+        for follow in (False, True)
+    )
+    assert followed > 0.95 * once > 0.6
+
+
 @pytest.mark.parametrize(("correlation", "doppler", "scnr_db"), [(0, 0.2, -50), (0, -0.22, 13), (0.9, -0.22, 6.5)])
 def test_the_shipped_weights_find_a_target_near_the_floor_at_its_doppler(correlation, doppler, scnr_db):
     # Each SCNR is 6 dB above the floor at Pfa 1e-4.
@@ -71,7 +108,8 @@ def test_the_statistic_grows_with_the_target_up_to_any_strength():
     detector = load_detector("ifcmd")
     echoes = 10 ** torch.arange(0.5, 5)[:, None, None] * steering(torch.tensor(0.2), 32) * torch.eye(3)[1, :, None]
     for seed in range(4):
-        statistic = detector.statistic(detector.tune(iq[:25], seed), iq[25] + echoes, iq[24].expand_as(echoes))
+        cell = detector.tune(iq[:25], seed)
+        statistic = cell.statistic(cell.distance(iq[25] + echoes, iq[24].expand_as(echoes)))
         assert (statistic.diff() > 0).all() and statistic[0] > 6 and statistic[-1] < 1e3
 
 

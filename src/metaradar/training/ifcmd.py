@@ -10,8 +10,8 @@ from torch.optim.lr_scheduler import CosineAnnealingLR
 from tqdm import tqdm
 
 from metaradar.data.paper import Episodes
-from metaradar.detection.ifcmd.detector import TunedCell, gaussian_statistic, tune_cell
 from metaradar.detection.ifcmd.support_set import make_episode
+from metaradar.detection.ifcmd.tuned_cell import TunedCell, gaussian_statistic, tune_cell
 from metaradar.detection.thresholds import counted_curve
 from metaradar.detection.weights import MODEL_FILE, save_network
 from metaradar.dsp.doppler import power, steering
