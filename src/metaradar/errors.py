@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -28,3 +28,10 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> i
         span = f"from {least} up" if most == math.inf else f"from {least} to {most:,}"
         raise InputError(f"{name} must be a whole number {span}, not {value!r}")
     return int(value)
+
+
+def positive_number(name: str, value: Any) -> float:
+    """`value`, if it is a finite number above 0."""
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(value)

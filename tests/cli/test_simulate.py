@@ -43,6 +43,8 @@ def test_the_truth_table_says_where_the_echo_is(tmp_path):
         ("a.npy", "scenes=2", "holds one"),
         ("a.npz", "scenes=0", "whole number"),
         ("a.npz", "scenes=1000000", "may be up to"),
+        ("a.npz", "cell_size_m=wide", "cell_size_m must be a positive number"),
+        ("a.npz", "cell_size_m=-1", "cell_size_m must be a positive number"),
         ("a.npy", "clutter=V", "unknown clutter"),
         ("a.npy", "targets=[{cell:1}]", "velocity_mps"),
         ("a.npy", "receiver.window=round", "not a SciPy window"),

@@ -18,7 +18,7 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
 
 def test_with_no_setting_a_target_under_the_floor_gets_a_track_and_the_detections_stay_as_they_are():
     generator, detector = torch.Generator().manual_seed(5), load_detector(pfa=1e-4)
-    scene = crossing_scene(generator, 100, 7)
+    scene = crossing_scene(generator, 100)
     iq, stream = scene.draw(generator), TrackStream(detector)
     results, tables = zip(*map(stream.push, iq.split(23)), strict=True)
     tracks = pd.concat(tables)

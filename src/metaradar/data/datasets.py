@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import torch
 from torch import Generator, Tensor
 from torch.utils.data import Dataset
@@ -12,7 +11,7 @@ from metaradar.data.hrrp_libraries import simulate_libraries
 from metaradar.dsp.doppler import power, steering
 from metaradar.errors import InputError
 from metaradar.simulation.clutter import ClutterModel, as_clutter, background_power
-from metaradar.simulation.draws import phasors, uniform
+from metaradar.simulation.draws import derived_seed, phasors, uniform
 from metaradar.simulation.monopulse import MonopulseRadar
 from metaradar.simulation.monopulse_scenes import draw_labels, loose, observe
 from metaradar.simulation.radar import Radar
@@ -34,8 +33,7 @@ class _Seeded(Dataset[dict[str, Tensor]], ABC):
         return self.length
 
     def __getitem__(self, index: int) -> dict[str, Tensor]:
-        sequence = np.random.SeedSequence(self.seed, spawn_key=(range(self.length)[index],))
-        return self.draw(Generator().manual_seed(int(sequence.generate_state(1, np.uint64)[0])))
+        return self.draw(Generator().manual_seed(derived_seed(self.seed, range(self.length)[index])))
 
 
 class ClutterDataset(_Seeded):

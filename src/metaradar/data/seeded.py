@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 
-from metaradar.errors import InputError
+from metaradar.errors import whole_number
+from metaradar.simulation.draws import derived_seed
 
 Split = Literal["train", "val"]
 _STREAMS = ("train", "val", "dropout")
@@ -27,12 +27,7 @@ class SeededDataModule(LightningDataModule, ABC):
 
     def __init__(self, seed: int = 0, val_batches: int = 4) -> None:
         super().__init__()
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
-        if not isinstance(val_batches, int) or val_batches < 1:
-            raise InputError(f"val_batches must be a whole number from 1 up, not {val_batches!r}")
-        self.seed = seed
-        self.val_batches = val_batches
+        self.seed, self.val_batches = whole_number("seed", seed, 0), whole_number("val_batches", val_batches, 1)
         self._drawn = 0
 
     @abstractmethod
@@ -44,8 +39,7 @@ class SeededDataModule(LightningDataModule, ABC):
         return self.draw(split, torch.Generator(device).manual_seed(self._seed_of(split, step, rank)))
 
     def _seed_of(self, stream: str, step: int, rank: int) -> int:
-        sequence = np.random.SeedSequence(self.seed, spawn_key=(_STREAMS.index(stream), step, rank))
-        return int(sequence.generate_state(1, np.uint64)[0])
+        return derived_seed(self.seed, _STREAMS.index(stream), step, rank)
 
     def train_dataloader(self) -> Iterable[int]:
         return repeat(0)

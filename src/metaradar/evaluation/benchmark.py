@@ -33,7 +33,7 @@ class Benchmark(Callback, ABC):
 
     @abstractmethod
     def run(self, context: Context) -> Section:
-        """Measure. Called on every rank: split the work by `context.rank` and join it with `context.gather`."""
+        """Measure. Called on every rank: split the work with `context.share`, and end with `context.joined`."""
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # This model names only code that has just been trained.

@@ -1,13 +1,16 @@
 """What a benchmark is given and what it hands back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
+from tqdm import tqdm
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Context:
     world_size: int = 1
     gather: Callable[[Any], list[Any]] = lambda result: [result]
     trust_code: bool = False
+
+    def share(self, items: Sequence[Item], label: str | None = None) -> Iterable[Item]:
+        """This rank's part of the `items`. With a `label`, long work shows a progress bar."""
+        own = items[self.rank :: self.world_size]
+        return tqdm(own, label, leave=False, delay=2, disable=True if self.rank or label is None else None)
+
+    def joined(self, results: Iterable[Item]) -> list[Item]:
+        """The `results` of all ranks. Every rank must call it."""
+        return [each for own in self.gather(list(results)) for each in own]
 
 
 @dataclass

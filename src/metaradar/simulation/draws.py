@@ -1,7 +1,13 @@
 """Random draws on the generator's device."""
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
+
+
+def derived_seed(seed: int, *key: int) -> int:
+    """A seed of its own for each `key`, so that a piece of work does not depend on those before it."""
+    return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1, np.uint64)[0])
 
 
 def spawn(generator: Generator, count: int) -> list[Generator]:

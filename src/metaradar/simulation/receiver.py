@@ -1,8 +1,10 @@
 """The receiver: how echoes spread over range cells, and its faults."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Generator, Tensor
@@ -103,6 +105,11 @@ class Receiver:
 
     def _carrier(self, cells: int) -> Tensor:
         return steering(torch.tensor(self.phase_per_cell, dtype=torch.float64), cells)
+
+
+def build_receiver(faults: Mapping[str, Any] | None = None, **response: Any) -> Receiver:
+    """From plain settings, with those of `Faults` under `faults`."""
+    return Receiver(**response, faults=Faults(**(faults or {})))
 
 
 @lru_cache(16)

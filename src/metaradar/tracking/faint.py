@@ -33,9 +33,8 @@ def faint_targets(suspects: pd.DataFrame, targets: pd.DataFrame, pulses: int, st
 
     listed = {name: targets[name].to_numpy() for name in ("frame", "doppler", "snr_db", "first_cell", "last_cell")}
     row, target = index_pairs(*(np.searchsorted(listed["frame"], frame[best], side) for side in ("left", "right")))
-    away = (
-        np.maximum(listed["first_cell"][target] - position[row], position[row] - listed["last_cell"][target]) / stride
-    )
+    first, last = listed["first_cell"][target], listed["last_cell"][target]
+    away = np.maximum(first - position[row], position[row] - last) / stride
     # Without a range window, a sidelobe falls as 1 / (pi * distance).
     sidelobe_db = listed["snr_db"][target] - 20 * np.log10(np.pi * away.clip(min=1))
     apart = abs(wrapped(doppler[best][row] - listed["doppler"][target])) * pulses

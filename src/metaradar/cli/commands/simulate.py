@@ -18,12 +18,11 @@ from metaradar.cli.commands.sample_scenes import sample_vehicles
 from metaradar.cli.run.checks import require_whole
 from metaradar.detection.base import MAX_PULSES
 from metaradar.dsp.antennas import Antennas, as_antennas
-from metaradar.errors import InputError, settings_of
+from metaradar.errors import InputError, positive_number, settings_of
 from metaradar.simulation.array_scene import MOST_TURNS, ArrayScene
-from metaradar.simulation.faults import Faults
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.random_scenes import RandomScene, draw_random_scene
-from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.receiver import Receiver, build_receiver
 from metaradar.simulation.scene import TRUTH_COLUMNS, Scene
 from metaradar.simulation.still import Building, Ground, StillEcho
 from metaradar.simulation.targets import Target
@@ -80,10 +79,9 @@ def _recording(config: DictConfig, generator: torch.Generator) -> tuple[dict[str
         "range_m": config.cell_size_m * np.arange(config.cells),
     }
     truth = pd.DataFrame(rows, columns=columns).sort_values(["frame", "cell"])
-    if array is not None:
+    if array is not None and type(array.antennas) is Antennas:  # A monopulse pair has no positions.
         across, up = array.antennas.positions.T
-        if type(array.antennas) is Antennas:  # A monopulse pair has no positions.
-            arrays |= {"antenna_positions": across, "antenna_heights": up, "channel_delays": array.antennas.delays}
+        arrays |= {"antenna_positions": across, "antenna_heights": up, "channel_delays": array.antennas.delays}
     channels = "" if array is None else f"{array.antennas.channels} channels x "
     return arrays, truth, f"{scene.frames} frames x {channels}{scene.cells} cells x {config.pulses} pulses"
 
@@ -113,6 +111,8 @@ def _array_scene(config: DictConfig, scene: Scene) -> ArrayScene | None:
 def _scene(config: DictConfig) -> Scene:
     for key in ("frames", "cells", "pulses"):
         require_whole(config, key)
+    for key in ("prf_hz", "wavelength_m", "cell_size_m"):
+        positive_number(key, config[key])
     if config.pulses > MAX_PULSES:
         raise InputError(f"a frame may have up to {MAX_PULSES} pulses; for a long series, raise frames")
     if config.frames * config.cells * config.pulses > _MOST_SAMPLES:
@@ -121,9 +121,7 @@ def _scene(config: DictConfig) -> Scene:
     parts = instantiate({key: config[key] for key in keys}, _convert_="all")
     clutter = parts["clutter"] if isinstance(parts["clutter"], list) else [parts["clutter"]]
     with settings_of("receiver"):
-        settings = {**parts["receiver"]}
-        faults = Faults(**settings.pop("faults", None) or {})
-        receiver = Receiver(**settings, faults=faults)
+        receiver = build_receiver(**parts["receiver"])
     with settings_of("ground"):
         still: list[StillEcho] = [] if parts["ground"] is None else [Ground(**parts["ground"])]
     with settings_of("buildings"):

@@ -5,15 +5,13 @@ from typing import Any
 import torch
 from omegaconf import DictConfig, OmegaConf
 
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 
 STEPS, STEPS_WITH_SOAP = 1500, 600
 
 
 def require_whole(config: DictConfig, key: str, minimum: int = 1) -> None:
-    value = OmegaConf.select(config, key)
-    if type(value) is not int or value < minimum:
-        raise InputError(f"{key} must be a whole number from {minimum} up, not {value!r}")
+    whole_number(key, OmegaConf.select(config, key), minimum)
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:

@@ -75,13 +75,8 @@ class RangeSource:
             some = frames[at]
             step = batch_size(frames.device, self.test.PIECE_SAMPLES // some.shape[1:].numel())
             peaks = _in_pieces(partial(self.test.indexed_peaks, index=index), some, step)
-            yield Tested(
-                at,
-                *peaks,
-                index.shape[1],
-                partial(self._references, some, index),
-                excess_correlation(correlation, stride),
-            )
+            references = partial(self._references, some, index)
+            yield Tested(at, *peaks, index.shape[1], references, excess_correlation(correlation, stride))
 
     def combs(self, live: Tensor, stride: int) -> Iterator[tuple[tuple[Index, Index], Tensor]]:
         """Where each comb with enough cells is in `[frames, cells]`, and its `reference_cells`."""

@@ -12,6 +12,8 @@ from metaradar.evaluation.bounds import clopper_pearson
 # Histogram bins are even in asinh(statistic): 0.006 wide at 6, and they reach 80,000.
 BIN_WIDTH, LOWEST, BINS = 1e-3, -2.0, 14_000
 LEAST_ALARMS = 10
+# What tables call the `rate_interval` of a PD.
+PD_COLUMNS = ("pd", "pd_low", "pd_high")
 
 
 def rate_interval(counts: np.ndarray, trials_each: float) -> tuple[float, float, float]:

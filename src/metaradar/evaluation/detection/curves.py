@@ -14,7 +14,7 @@ from metaradar.detection.base import Detector
 from metaradar.detection.ifcmd.hard_zone import hard_channels
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.counting import LEAST_ALARMS, AlarmCounts
+from metaradar.evaluation.detection.counting import LEAST_ALARMS, PD_COLUMNS, AlarmCounts
 from metaradar.evaluation.detection.false_alarms import pfa_row
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, check_lineup, label_of
@@ -36,7 +36,6 @@ from metaradar.evaluation.detection.plots import (
 from metaradar.evaluation.section import Context, Section
 
 TABLES = ("needed_scnr", "pfa", "pd_scnr", "pd_doppler", "roc")
-PD_COLUMNS = ("pd", "pd_low", "pd_high")
 # For each label, its variants: functions from a Doppler and an SCNR to the PD and its interval.
 Variants = dict[str, list[Callable[[float, float], tuple[float, float, float]]]]
 
@@ -113,24 +112,24 @@ class DetectionCurves(Benchmark):
         for case in self.cases:
             # Cases that differ only in their targets share one count of false alarms.
             quiet = replace(case, name="", split=False, dopplers=())
-            tallies = next((each for other, each in counted if other == quiet), None)
-            tallies = tallies or count_false_alarms(detectors, case, self.pfa_trials, context, self.sets)
-            counted.append((quiet, tallies))
+            alarms = next((each for other, each in counted if other == quiet), None)
+            alarms = alarms or count_false_alarms(detectors, case, self.pfa_trials, context, self.sets)
+            counted.append((quiet, alarms))
             trials = TargetTrials(detectors, case, self.pd_trials, context)
-            found = self._curves(case, self.variants(detectors, tallies, trials))
-            found["roc"] = self._roc(found["needed_scnr"][0], tallies, trials) if case.dopplers else []
-            firsts = {label_of(name): tally for name, tally in tallies.items() if name.endswith("/0")}
-            found["pfa"] = [{"detector": label, **pfa_row(tally, self.pfa)} for label, tally in firsts.items()]
+            found = self._curves(case, self.variants(detectors, alarms, trials))
+            found["roc"] = self._roc(found["needed_scnr"][0], alarms, trials) if case.dopplers else []
+            firsts = {label_of(name): counts for name, counts in alarms.items() if name.endswith("/0")}
+            found["pfa"] = [{"detector": label, **pfa_row(counts, self.pfa)} for label, counts in firsts.items()]
             for key in rows:
                 rows[key] += [{"case": case.name, **row} for row in found[key]]
         return {key: pd.DataFrame(found) for key, found in rows.items() if found}
 
     def variants(
-        self, detectors: Mapping[str, Detector], tallies: Mapping[str, AlarmCounts], trials: TargetTrials
+        self, detectors: Mapping[str, Detector], alarms: Mapping[str, AlarmCounts], trials: TargetTrials
     ) -> Variants:
         variants: Variants = {}
-        for name, tally in tallies.items():
-            threshold = tally.threshold(self.pfa) if tally.enough_for(self.pfa) else detectors[name].threshold
+        for name, counts in alarms.items():
+            threshold = counts.threshold(self.pfa) if counts.enough_for(self.pfa) else detectors[name].threshold
             variants.setdefault(label_of(name), []).append(partial(trials.pd, name, threshold))
         return variants
 
@@ -167,17 +166,14 @@ class DetectionCurves(Benchmark):
             scan += [_point(result, doppler=doppler, detector=label) for label, result in found.items()]
         return {"needed_scnr": needed, "pd_scnr": curves, "pd_doppler": scan}
 
-    def _roc(
-        self, at: dict[str, Any], tallies: Mapping[str, AlarmCounts], trials: TargetTrials
-    ) -> list[dict[str, Any]]:
+    def _roc(self, at: dict[str, Any], alarms: Mapping[str, AlarmCounts], trials: TargetTrials) -> list[dict[str, Any]]:
         """The best variant at each rate that the trials can measure."""
         doppler, scnr_db = at["doppler"], at["floor_db"] + 2
         found: dict[tuple[str, float], list[tuple[float, float, float]]] = {}
-        for name, tally in tallies.items():
-            for pfa in filter(tally.enough_for, self.roc_pfas):
-                found.setdefault((label_of(name), pfa), []).append(
-                    trials.pd(name, tally.threshold(pfa), doppler, scnr_db)
-                )
+        for name, counts in alarms.items():
+            for pfa in filter(counts.enough_for, self.roc_pfas):
+                result = trials.pd(name, counts.threshold(pfa), doppler, scnr_db)
+                found.setdefault((label_of(name), pfa), []).append(result)
         return [
             _point(max(results), doppler=doppler, detector=label, scnr_db=scnr_db, pfa=pfa)
             for (label, pfa), results in found.items()
@@ -199,7 +195,7 @@ class DetectionCurves(Benchmark):
             f"The SCNR at which a Swerling 0 target is found with PD 0.8, from {self.pd_trials:.0f} trials a point. "
             f"{thresholds} The gap is to the floor, a detector that knows the mean covariance and searches Doppler; "
             "uneven_gap_db is to one that also shares out its false alarms over Doppler as the default does. "
-            "In Gaussian clutter nothing can pass the same detector told the Doppler. "
+            "In Gaussian clutter nothing can pass the same detector given the Doppler. "
             "Intervals are 95% and leave out the threshold's own error. "
             "Cases I to IV are the IfCMD paper's clutters: still, moving, wide, and both moving and wide."
         )

@@ -15,7 +15,7 @@ from metaradar.detection.classical.over_time import DwellDetector
 from metaradar.dsp.doppler import steering
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.counting import rate_interval
+from metaradar.evaluation.detection.counting import PD_COLUMNS, rate_interval
 from metaradar.evaluation.detection.floor import Floor
 from metaradar.evaluation.detection.lineup import Lineup, build_cases, build_detectors, label_of, with_dwell
 from metaradar.evaluation.detection.monte_carlo import Case, needed_scnr_db
@@ -28,6 +28,8 @@ from metaradar.tracking.stream import TrackStream
 SPACING, FASTEST_CELLS, FADE_FRAMES, BLOCK_FRAMES = 8, 0.25, 3, 100
 # A CFAR's targets stand outside each other's references.
 CFAR_SPACING = 20
+# Under the one-frame floor: the targets of the curves of PD against the dwell.
+BELOW_DB = 7.0
 
 
 def _is_continuous(case: Case) -> bool:
@@ -64,9 +66,8 @@ class StayingEchoes:
     def pd(self, detector: Detector, above_db: float) -> tuple[float, float, float]:
         """In the last frame and the cell that each target ends in, with its 95% interval."""
         iq = self.iq.index_put((self.frame, self.cell), self.echo * 10 ** (above_db / 20), accumulate=True)
-        detected: Tensor = detector.detect(
-            iq[-detector.dwell :] if isinstance(detector, DwellDetector) else iq
-        ).detected
+        iq = iq[-detector.dwell :] if isinstance(detector, DwellDetector) else iq
+        detected: Tensor = detector.detect(iq).detected
         return rate_interval(detected[-1, self.cell[:, -1]].long().cpu().numpy(), 1)
 
 
@@ -75,7 +76,7 @@ class DwellGain(Benchmark):
 
     Args:
         cases: Arguments of `build_case` by name; `shared` holds those that all have.
-        dwell: For the gains. `dwells` are those of the curves of PD, which is `below_db` under the one-frame floor.
+        dwell: For the gains. `dwells` are those of the curves of PD, which is `BELOW_DB` under the one-frame floor.
         pfa: Asked of each detector, which keeps its own threshold.
         targets: For each PD.
     """
@@ -89,29 +90,27 @@ class DwellGain(Benchmark):
         dwells: Sequence[int] = (2, 4, 8, 16, 32),
         pfa: float = 1e-6,
         targets: int = 200,
-        below_db: float = 7.0,
     ) -> None:
         self.detectors, self.cases, self.dwell, self.dwells = detectors, build_cases(cases, shared), dwell, dwells
-        self.pfa, self.targets, self.below_db = pfa, targets, below_db
+        self.pfa, self.targets = pfa, targets
         if targets < 1 or not all(case.dopplers for case in self.cases):
             raise InputError("the dwell benchmark needs a target, and Dopplers in each case")
 
     def run(self, context: Context) -> Section:
         points = [(case, doppler) for case in self.cases for doppler in case.dopplers]
-        own = [row for point in points[context.rank :: context.world_size] for row in self._gains(*point, context)]
-        table = pd.DataFrame([row for part in context.gather(own) for row in part])
+        rows = (row for point in context.share(points, "Dwell") for row in self._gains(*point, context))
+        table = pd.DataFrame(context.joined(rows))
         # Each detector's best variant at each point.
         table = table.loc[table.groupby(["case", "doppler", "detector"], sort=False).gain_db.idxmax()]
         means = table.pivot_table("gain_db", "case", "detector", sort=False)
         tables, figures = {"dwell_points": table, "dwell_gain": means.reset_index()}, {}
         if self.dwells:
-            curves = tables["dwell_pd"] = pd.DataFrame(
-                [row for c in self.cases for row in self._curves(c, table, context)]
-            )
+            curves = pd.DataFrame([row for case in self.cases for row in self._curves(case, table, context)])
+            tables["dwell_pd"] = curves
             figure, panels = panel_grid(len(self.cases))
             for axes, (name, own_curves) in zip(panels, curves.groupby("case", sort=False), strict=True):
                 draw_pd(axes, own_curves, "dwell")
-                axes.set(title=name, xlabel="Dwell (frames)", ylabel=f"PD, {self.below_db:g} dB under the floor")
+                axes.set(title=name, xlabel="Dwell (frames)", ylabel=f"PD, {BELOW_DB:g} dB under the floor")
             figures["dwell_pd"] = with_legend(figure)
         return Section(
             "Dwell",
@@ -156,14 +155,12 @@ class DwellGain(Benchmark):
 
     def _curves(self, case: Case, gains: pd.DataFrame, context: Context) -> list[dict[str, Any]]:
         """With the variant of each detector that is best at most of the case's Dopplers."""
-        chosen, rows = (
-            gains[gains.case == case.name].groupby("detector", sort=False).variant.agg(lambda v: v.mode()[0]),
-            [],
-        )
+        variants, rows = gains[gains.case == case.name].groupby("detector", sort=False).variant, []
+        chosen = variants.agg(lambda names: names.mode()[0])
         for dwell in self.dwells:
             trials = self._trials(case, case.dopplers, dwell, context)
             for label, name in chosen.items():
-                found = dict(zip(("pd", "pd_low", "pd_high"), trials[name](-self.below_db), strict=True))
+                found = dict(zip(PD_COLUMNS, trials[name](-BELOW_DB), strict=True))
                 rows.append({"case": case.name, "detector": label, "dwell": dwell, **found})
         return rows
 
@@ -192,8 +189,8 @@ class DwellFalseAlarms(Benchmark):
             raise InputError("counting false alarms needs a cell, and frames beyond the history and the dwell")
 
     def run(self, context: Context) -> Section:
-        own = [row for case in self.cases[context.rank :: context.world_size] for row in self._rates(case, context)]
-        table = pd.DataFrame([row for part in context.gather(own) for row in part])
+        rows = (row for case in context.share(self.cases, "False alarms") for row in self._rates(case, context))
+        table = pd.DataFrame(context.joined(rows))
         return Section(
             "False alarms and false tracks",
             f"Measured over asked Pfa with a dwell of {self.dwell}, after the first history and dwell. Intervals are "

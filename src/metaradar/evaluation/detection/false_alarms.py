@@ -14,16 +14,16 @@ from metaradar.evaluation.detection.plots import plot_false_alarms
 from metaradar.evaluation.section import Context, Section
 
 
-def pfa_row(tally: AlarmCounts, asked: float) -> dict[str, Any]:
-    measured, low, high = tally.pfa()
+def pfa_row(counts: AlarmCounts, asked: float) -> dict[str, Any]:
+    measured, low, high = counts.pfa()
     return {
         "asked_pfa": asked,
         "measured_pfa": measured,
         "ratio": measured / asked,
         "ratio_low": low / asked,
         "ratio_high": high / asked,
-        "trials": tally.trials,
-        "note": "" if tally.enough_for(asked) else f"too few trials: needs {LEAST_ALARMS / asked:.0e}",
+        "trials": counts.trials,
+        "note": "" if counts.enough_for(asked) else f"too few trials: needs {LEAST_ALARMS / asked:.0e}",
     }
 
 
@@ -62,8 +62,8 @@ class FalseAlarmRates(Benchmark):
         for pfa, trials in self.trials.items():
             detectors = build_detectors(self.detectors, pfa, context, variants=False)
             for case in self.cases:
-                tallies = count_false_alarms(detectors, case, trials, context, self.sets)
-                rows += [{"case": case.name, "detector": name, **pfa_row(each, pfa)} for name, each in tallies.items()]
+                alarms = count_false_alarms(detectors, case, trials, context, self.sets)
+                rows += [{"case": case.name, "detector": name, **pfa_row(each, pfa)} for name, each in alarms.items()]
         table = pd.DataFrame(rows)
         ratios = table.groupby("detector", sort=False).ratio.agg(["min", "max"])
         return Section(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from metaradar.detection.base import Detector
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.detection.counting import rate_interval
+from metaradar.evaluation.detection.counting import PD_COLUMNS, rate_interval
 from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup, with_dwell
 from metaradar.evaluation.detection.plots import draw_pd, panel_grid
 from metaradar.evaluation.section import Context, Section
@@ -62,7 +62,7 @@ class FloatingTarget(Benchmark):
         strict, loose = np.quantile(quiet, [1 - self.pfa, 1 - 10 * self.pfa])
         blocks = np.array_split(loud > strict, max(1, len(loud) // BLOCK_FRAMES))
         found = rate_interval(np.array([each.sum() for each in blocks]), len(loud) / len(blocks))
-        return dict(zip(("pd", "pd_low", "pd_high"), found, strict=True)) | {
+        return dict(zip(PD_COLUMNS, found, strict=True)) | {
             "pd_tenfold": (loud > loose).mean(),
             "pd_own": (loud > own).mean(),
             "ratio_own": (quiet > own).mean() / self.pfa,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaradar.detection.base import Detections, Detector
+from metaradar.detection.echoes import wrapped
 from metaradar.simulation.random_scenes import RandomScene
 
 # A detector has this many frames to settle, and to pick up a new target. A target is scored on at least as many.
@@ -19,7 +20,7 @@ def equal_pfa_threshold(quiet: np.ndarray, pfa: float) -> float:
 
 
 def doppler_distance(first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
-    return abs((first - second + 0.5) % 1 - 0.5)
+    return abs(wrapped(first - second))
 
 
 class Truth:

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from scipy import special
 from torch import Generator, Tensor
-from tqdm import tqdm
 
 from metaradar.batches import batch_size
 from metaradar.detection.base import Detector, Scorer
@@ -20,7 +19,7 @@ from metaradar.errors import InputError
 from metaradar.evaluation.detection.counting import AlarmCounts, rate_interval
 from metaradar.evaluation.section import Context
 from metaradar.simulation.clutter import ClutterModel, background_power
-from metaradar.simulation.draws import phasors
+from metaradar.simulation.draws import derived_seed, phasors
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.trials import EDGE_CELLS, Trials, draw_trials
 
@@ -66,17 +65,11 @@ def _chunks(
     cells = batch_size(context.device, 2**20) // (case.radar.pulses * (tests + 4 * case.history))
     cells = max(RANGE_CELLS, min(cells, batch_size(context.device, 2**18 // case.radar.pulses**2), 2048))
     step = math.ceil(cells / (spacing if case.beyond is None else 2 * EDGE_CELLS))
-    firsts = range(0, sets, step)[context.rank :: context.world_size]
-    for first in tqdm(firsts, f"{case.name}, {purpose}", leave=False, delay=2, disable=True if context.rank else None):
-        key = (zlib.crc32(f"{purpose} {case.name}".encode()), first)
-        seed = int(np.random.SeedSequence(context.seed, spawn_key=key).generate_state(1, np.uint64)[0])
-        generator = Generator(context.device).manual_seed(seed)
-        count = min(step, sets - first)
-        yield (
-            first,
-            draw_trials(case.clutter, case.radar, generator, count, tests, case.history, case.beyond, spacing),
-            generator,
-        )
+    for first in context.share(range(0, sets, step), f"{case.name}, {purpose}"):
+        seed = derived_seed(context.seed, zlib.crc32(f"{purpose} {case.name}".encode()), first)
+        generator, count = Generator(context.device).manual_seed(seed), min(step, sets - first)
+        trials = draw_trials(case.clutter, case.radar, generator, count, tests, case.history, case.beyond, spacing)
+        yield first, trials, generator
 
 
 @torch.no_grad()
@@ -86,11 +79,11 @@ def count_false_alarms(
     """Run at least `trials` target-free trials, on `sets` histories or as many as keep `case.most_tests` to each."""
     tests = min(case.most_tests, max(PD_TESTS, math.ceil(trials / sets)))
     sets = math.ceil(trials / tests)
-    tallies = {name: AlarmCounts.empty(sets) for name in detectors}
+    counts = {name: AlarmCounts.empty(sets) for name in detectors}
     for first, chunk, _ in _chunks(case, "false alarms", sets, tests, context):
         for name, detector in detectors.items():
-            tallies[name].add(detector.prepare(chunk)(None), detector.threshold, first)
-    ranks = context.gather(tallies)
+            counts[name].add(detector.prepare(chunk)(None), detector.threshold, first)
+    ranks = context.gather(counts)
     return {name: reduce(add, (rank[name] for rank in ranks)) for name in detectors}
 
 
@@ -115,8 +108,8 @@ class TargetTrials:
         """The probability of detection and its 95% interval."""
         if self._latest[0] != (point := (name, doppler, scnr_db)):
             self._latest = point, self._statistics(*point)
-        ranks = self.context.gather([count for each in self._latest[1] for count in (each > threshold).sum(1).tolist()])
-        return rate_interval(np.array([count for rank in ranks for count in rank]), self.tests)
+        counts = self.context.joined(count for each in self._latest[1] for count in (each > threshold).sum(1).tolist())
+        return rate_interval(np.array(counts), self.tests)
 
     @torch.no_grad()
     def _statistics(self, name: str, doppler: float, scnr_db: float) -> list[Tensor]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from tqdm import tqdm
 
 from metaradar.detection.base import Detector
 from metaradar.dsp.silence import live_cells
@@ -17,14 +16,10 @@ from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.counting import rate_interval
 from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup
 from metaradar.evaluation.section import Context, Section
-from metaradar.simulation.faults import Faults
+from metaradar.simulation.draws import derived_seed
 from metaradar.simulation.radar import Radar
-from metaradar.simulation.receiver import Receiver
+from metaradar.simulation.receiver import build_receiver
 from metaradar.simulation.scene import Scene
-
-
-def build_receiver(faults: Mapping[str, Any] | None = None, **response: Any) -> Receiver:
-    return Receiver(**response, faults=Faults(**(faults or {})))
 
 
 class ReceiverRates(Benchmark):
@@ -66,10 +61,9 @@ class ReceiverRates(Benchmark):
 
     def run(self, context: Context) -> Section:
         detectors = build_detectors(self.detectors, self.pfa, context, variants=False)
-        share = list(product(self.scenes, range(self.sets)))[context.rank :: context.world_size]
-        progress = tqdm(share, self.name, leave=False, delay=2, disable=True if context.rank else None)
-        own = [row for label, number in progress for row in self._count(detectors, label, number, context)]
-        counts = pd.DataFrame([row for rows in context.gather(own) for row in rows]).groupby(["receiver", "detector"])
+        recordings = context.share(list(product(self.scenes, range(self.sets))), self.name)
+        own = (row for label, number in recordings for row in self._count(detectors, label, number, context))
+        counts = pd.DataFrame(context.joined(own)).groupby(["receiver", "detector"])
         rows = []
         for label, name in product(self.scenes, detectors):
             group = counts.get_group((label, name))
@@ -89,8 +83,7 @@ class ReceiverRates(Benchmark):
         )
 
     def _count(self, detectors: Mapping[str, Detector], label: str, number: int, context: Context) -> list[dict]:
-        key = (zlib.crc32(label.encode()), number)
-        seed = int(np.random.SeedSequence(context.seed, spawn_key=key).generate_state(1, np.uint64)[0])
+        seed = derived_seed(context.seed, zlib.crc32(label.encode()), number)
         iq = self.scenes[label].draw(torch.Generator(context.device).manual_seed(seed))
         live, rows = live_cells(iq), []
         for name, detector in detectors.items():

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from metaradar.detection.base import Detections, Detector
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 from metaradar.evaluation.benchmark import Benchmark
 from metaradar.evaluation.detection.added_targets import AddedTargets, doppler_power
 from metaradar.evaluation.detection.counting import rate_interval
@@ -33,7 +33,10 @@ MOVER_DB, MOVER_BINS, MOVER_CELLS = 20.0, 3, 2
 FIRST_FRAME, STIRRING_CELLS = 25, (8, 9, 10)
 # +0.58 and -0.82 m/s, at a wavelength of 3.875 mm and a PRF of 5,435 Hz.
 PAIR_CELL, PAIR_DOPPLERS = 60, (0.055, -0.078)
-PD, RESAMPLES = 0.8, 500
+# The rates at which each detector's own threshold is checked in the room.
+ASKED = (1e-2, 1e-3, 1e-4)
+# Detectors are compared on added targets at this PD and this measured rate.
+PD, ADDED_PFA, RESAMPLES = 0.8, 1e-2, 500
 
 Row = dict[str, Any]
 
@@ -60,8 +63,6 @@ class RealScenes(Benchmark):
     Args:
         data_dir: Holds `infineon/walking`, `infineon/reflectors`, `uwb/node-101.npy` and `openradar/frame.bin`.
         pfa: Asked when looking for the movers.
-        asked: Rates at which each detector's own threshold is checked in the still room.
-        added_pfa: The measured rate at which detectors are compared on added targets.
         targets: How many to add. 0 leaves that part out.
         frames: Most frames to read of each recording.
     """
@@ -71,8 +72,6 @@ class RealScenes(Benchmark):
         detectors: Lineup,
         data_dir: str,
         pfa: float = 1e-4,
-        asked: Sequence[float] = (1e-2, 1e-3, 1e-4),
-        added_pfa: float = 1e-2,
         targets: int = 240,
         frames: int = 1000,
     ) -> None:
@@ -80,13 +79,8 @@ class RealScenes(Benchmark):
         self.folder = Path(str(data_dir))
         if missing := [name for name in (*WALKERS, ROOM, ONE_FRAME) if not (self.folder / name).exists()]:
             raise InputError(f"data_dir {self.folder} lacks {', '.join(missing)}")
-        for name, size, least in (("targets", targets, 0), ("frames", frames, FIRST_FRAME + 1)):
-            if not isinstance(size, int) or size < least:
-                raise InputError(f"{name} must be a whole number from {least} up, got {size!r}")
-        if not isinstance(asked, Sequence) or not all(isinstance(p, float) and 0 < p < 1 for p in (*asked, added_pfa)):
-            raise InputError(f"asked is a list of rates between 0 and 1, and added_pfa one: got {asked}, {added_pfa}")
-        self.detectors, self.pfa, self.asked, self.added_pfa = detectors, pfa, asked, added_pfa
-        self.targets, self.frames = targets, frames
+        self.detectors, self.pfa = detectors, pfa
+        self.targets, self.frames = whole_number("targets", targets, 0), whole_number("frames", frames, FIRST_FRAME + 1)
 
     def run(self, context: Context) -> Section:
         detectors = build_detectors(self.detectors, self.pfa, context, variants=False)
@@ -127,7 +121,7 @@ class RealScenes(Benchmark):
         rows = []
         for cells, own in (("all", statistic), ("still", np.delete(statistic, STIRRING_CELLS, -1))):
             own = own[~np.isnan(own).all((1, 2))]
-            for pfa in self.asked if len(own) else ():
+            for pfa in ASKED if len(own) else ():
                 alarms = (own > Detector.threshold_for(pfa)).sum((1, 2))
                 ratio, low, high = np.array(rate_interval(alarms, own[0].size)) / pfa
                 counts = {"alarms": int(alarms.sum()), "expected": own.size * pfa}
@@ -141,14 +135,14 @@ class RealScenes(Benchmark):
         while left := self.targets - sum(len(each.frame) for each in sets):
             sets.append(AddedTargets.draw(room[len(sets) % len(room)], FIRST_FRAME, cells, left, random))
         own = {}
-        for name in list(variants)[context.rank :: context.world_size]:
+        for name in context.share(list(variants), "Added targets"):
             detector, statistic, supports = variants[name]
             still = np.delete(statistic, STIRRING_CELLS, -1)
-            threshold = equal_pfa_threshold(still[~np.isnan(still)], self.added_pfa)
+            threshold = equal_pfa_threshold(still[~np.isnan(still)], ADDED_PFA)
             own[name] = np.concatenate(
                 [each.needed_snr_db(detector, threshold, support) for each, support in zip(sets, cycle(supports))]
             )
-        gathered = {name: levels for part in context.gather(own) for name, levels in part.items()}
+        gathered = dict(context.joined(own.items()))
 
         # Row 0 is the targets as they are, and the rest resample them, alike for every detector.
         drawn = np.vstack([np.arange(self.targets), random.integers(self.targets, size=(RESAMPLES, self.targets))])
@@ -195,7 +189,7 @@ class RealScenes(Benchmark):
             f"asked Pfa in the still room, on all antennas, from frame {FIRST_FRAME}. Something small seems to move in "
             f"its cell 9, so the rows for still cells leave out cells {STIRRING_CELLS[0]} to {STIRRING_CELLS[-1]}. "
             f"{self.targets} steady targets are added to the still cells through the Hann range response, one frame "
-            f"each. Their SNR is for PD {PD} at a measured Pfa of {self.added_pfa:g}: the peak in one pulse over the "
+            f"each. Their SNR is for PD {PD} at a measured Pfa of {ADDED_PFA:g}: the peak in one pulse over the "
             f"cell's noise. The pair are the two movers in cell {PAIR_CELL} of a single frame. Intervals are 95%. "
             "A detector that refuses the room as too short is given another antenna's recording as its support.",
             metrics={f"recordings/{key}": value for key, value in metrics.items() if math.isfinite(value)},
@@ -211,9 +205,8 @@ def _in_room(name: str, detector: Detector, room: list[np.ndarray]) -> _InRoom |
         try:
             results = [detector.detect(iq, support) for iq, support in zip(room, supports, strict=True)]
         except InputError as error:
-            log.warning(
-                "%s does not judge %s %s a support: %s", name, ROOM, "without" if supports[0] is None else "with", error
-            )
+            given = "without" if supports[0] is None else "with"
+            log.warning("%s does not judge %s %s a support: %s", name, ROOM, given, error)
         else:
             return _InRoom(detector, np.stack([result.statistic[FIRST_FRAME:] for result in results], 1), supports)
     return None

@@ -1,7 +1,5 @@
 """The IfCMD paper's Figure 14: how similarity to the anchor is distributed with and without a target."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import torch
@@ -19,20 +17,14 @@ from metaradar.simulation.clutter import background_power, named_clutter
 from metaradar.simulation.draws import phasors
 from metaradar.simulation.radar import Radar
 
-VELOCITY_MPS, HISTORY = 3.13, 25
+VELOCITY_MPS, HISTORY, SCNRS_DB = 3.13, 25, (-10, -5, 0, 15)
 
 
 class SimilarityDensities(Benchmark):
     """A target at 3.13 m/s in Clutter III, seen by one Doppler filter and by IfCMD's encoder."""
 
-    def __init__(
-        self,
-        detector: Entry,
-        scnrs_db: Sequence[float] = (-10, -5, 0, 15),
-        pd_trials: float = 1e4,
-        frame_correlation: float = 0.0,
-    ) -> None:
-        self.detector, self.scnrs_db = detector, list(scnrs_db)
+    def __init__(self, detector: Entry, pd_trials: float = 1e4, frame_correlation: float = 0.0) -> None:
+        self.detector = detector
         self.sets = max(2, int(check_trials(pd_trials, MAX_PD_TRIALS)) // PD_TESTS)
         self.clutter = named_clutter("III", frame_correlation=frame_correlation)
 
@@ -56,7 +48,7 @@ class SimilarityDensities(Benchmark):
             modulus = (now[:, :, 1] @ tone.conj()).abs() / usual
             return {"filter_modulus": modulus.cpu().numpy().ravel(), "similarity": similarity.cpu().numpy().ravel()}
 
-        quiet, samples = measures(-np.inf), {each: measures(each) for each in self.scnrs_db}
+        quiet, samples = measures(-np.inf), {each: measures(each) for each in SCNRS_DB}
         rows = [
             {"measure": name, "scnr_db": scnr_db, **self._moments(values[name])}
             for name in quiet

@@ -9,9 +9,9 @@ import pandas as pd
 from torch import Generator
 
 from metaradar.detection.base import Detector
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 from metaradar.evaluation.benchmark import Benchmark
-from metaradar.evaluation.bounds import clopper_pearson
+from metaradar.evaluation.bounds import clopper_pearson, ratio_interval
 from metaradar.evaluation.detection.holding import HELD_SHARE, SETTLING_FRAMES, Holding, Truth
 from metaradar.evaluation.detection.lineup import Lineup, build_detectors, check_lineup
 from metaradar.evaluation.section import Context, Section
@@ -58,12 +58,13 @@ class WholeScenes(Benchmark):
         only_held: bool = False,
     ) -> None:
         check_lineup(detectors)
-        sizes = {"scenes": scenes, "frames": frames, "most_cells": most_cells, "most_pulses": most_pulses}
-        for (name, size), least in zip(
-            sizes.items(), (1, 2 * SETTLING_FRAMES, FEWEST_CELLS, FEWEST_PULSES), strict=True
+        for name, size, least in (
+            ("scenes", scenes, 1),
+            ("frames", frames, 2 * SETTLING_FRAMES),
+            ("most_cells", most_cells, FEWEST_CELLS),
+            ("most_pulses", most_pulses, FEWEST_PULSES),
         ):
-            if not isinstance(size, int) or not least <= size <= SCENES_PER_SEED:
-                raise InputError(f"{name} must be a whole number from {least} to {SCENES_PER_SEED:,}, got {size!r}")
+            whole_number(name, size, least, SCENES_PER_SEED)
         if not isinstance(asked, Sequence) or not all(isinstance(rate, float) and 0 < rate < 1 for rate in asked):
             raise InputError(f"asked must be a list of rates above 0 and below 1, got {asked!r}")
         self.detectors, self.scenes, self.pfa, self.asked = detectors, scenes, pfa, asked
@@ -72,8 +73,8 @@ class WholeScenes(Benchmark):
     def run(self, context: Context) -> Section:
         detectors = build_detectors(self.detectors, self.pfa, context, variants=False)
         first = (context.seed + 1) * SCENES_PER_SEED
-        seeds = range(first + context.rank, first + self.scenes, context.world_size)
-        scored = [each for own in context.gather([self._score(seed, detectors) for seed in seeds]) for each in own]
+        seeds = context.share(range(first, first + self.scenes), "Scenes")
+        scored = context.joined(self._score(seed, detectors) for seed in seeds)
         scored = sorted((each for each in scored if each[0]), key=lambda each: each[0][0]["scene_seed"])
         scenes, targets = (pd.DataFrame([row for rows in part for row in rows]) for part in zip(*scored, strict=True))
         subject, *rivals = detectors
@@ -161,15 +162,12 @@ def _described(scene: RandomScene) -> Row:
     receiver, none = scene.receiver, Faults()
     names = [each.name for each in fields(Faults) if each.name not in _QUALIFIERS]
     faults = [name for name in names if getattr(receiver.faults, name) != getattr(none, name)]
+    response = "oversampled" if receiver.oversampling > 1 else "window"
     return {
         "cells": scene.iq.shape[1],
         "pulses": scene.iq.shape[2],
         "background": scene.kind,
-        "range_response": "none"
-        if receiver.independent_cells
-        else "oversampled"
-        if receiver.oversampling > 1
-        else "window",
+        "range_response": "none" if receiver.independent_cells else response,
         "window": receiver.window,
         "oversampling": receiver.oversampling,
         "faults": " ".join(faults) or "none",
@@ -226,6 +224,5 @@ def _range_errors(targets: pd.DataFrame, detectors: list[str]) -> pd.DataFrame:
 
 
 def _ratio_over_scenes(alarms: np.ndarray, expected: np.ndarray) -> dict[str, float]:
-    drawn = np.random.default_rng(0).integers(len(alarms), size=(RESAMPLES, len(alarms)))
-    low, high = np.quantile(alarms[drawn].sum(1) / expected[drawn].sum(1).clip(min=1e-30), [0.025, 0.975])
+    low, high = ratio_interval(alarms, expected, RESAMPLES)
     return {"ratio": alarms.sum() / expected.sum() if expected.any() else np.nan, "low": low, "high": high}

@@ -10,6 +10,7 @@ from torch import Generator
 from metaradar.detection.catalogue import load_detector
 from metaradar.errors import InputError
 from metaradar.evaluation.benchmark import Benchmark
+from metaradar.evaluation.bounds import ratio_interval
 from metaradar.evaluation.detection.lineup import TRAINED, build_detectors
 from metaradar.evaluation.section import Context, Section
 from metaradar.evaluation.tracking.gospa import gospa
@@ -43,7 +44,7 @@ def scene_error(scene: RandomScene, tracks: pd.DataFrame, order: float = 1) -> f
 
 
 def rival_tracks(scene: RandomScene, pfa: float, window: str, **settings: Any) -> pd.DataFrame:
-    """It is told the receiver's oversampling, which ours has to measure."""
+    """It is given the receiver's oversampling, which ours has to measure."""
     targets = load_detector("ca_cfar", pfa, window=window, oversampling=4).detect(scene.iq).targets
     return StoneSoupTracker(**settings)(targets, len(scene.iq), scene.receiver.oversampling)
 
@@ -77,17 +78,16 @@ class TrackingError(Benchmark):
     def run(self, context: Context) -> Section:
         (detector,) = build_detectors({"default": {"name": TRAINED}}, self.pfa, context).values()
         rival, rows = self._tuned([self.scene(context.seed, -1 - each) for each in range(self.tuning_scenes)]), []
-        for number in range(context.rank, self.scenes, context.world_size):
+        for number in context.share(range(self.scenes), "Tracking error"):
             scene = self.scene(context.seed, number)
             both = {"ours": track(scene.iq, detector), "rival": rival_tracks(scene, **rival)}
             row = {"scene": number, "kind": scene.kind, "targets": len(scene.target_kind)}
             row |= {f"{name}_tracks": tracks.track.nunique() for name, tracks in both.items()}
             rows.append(row | {f"{n}_{p}": scene_error(scene, tracks, p) for n, tracks in both.items() for p in (1, 2)})
-        table, summary = pd.DataFrame([row for part in context.gather(rows) for row in part]), []
-        again = np.random.default_rng(0).integers(len(table), size=(RESAMPLES, len(table)))
+        table, summary = pd.DataFrame(context.joined(rows)), []
         for order in (1, 2):
             ours, theirs = (table[f"{name}_{order}"].to_numpy() for name in ("ours", "rival"))
-            low, high = np.quantile(ours[again].sum(1) / theirs[again].sum(1).clip(min=1e-9), [0.025, 0.975])
+            low, high = ratio_interval(ours, theirs, RESAMPLES)
             means = {"ours": ours.mean(), "rival": theirs.mean(), "ratio": ours.sum() / max(theirs.sum(), 1e-9)}
             summary.append({"order": order, **means, "low": low, "high": high})
         return Section(

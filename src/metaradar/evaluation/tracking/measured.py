@@ -1,5 +1,6 @@
 """Tracks and slow movers in measured recordings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,7 @@ SEATS = {PRESENCE: slice(2, 5), BREATHING: slice(4, 9)}
 class MeasuredTracks(Benchmark):
     """Runs `TrackStream` on each of `RECORDINGS` in `data_dir`, at each of `dwells`."""
 
-    def __init__(
-        self, data_dir: str, dwells: tuple[int, ...] = (1, 16), pfa: float = 1e-4, frames: int = 10_000
-    ) -> None:
+    def __init__(self, data_dir: str, dwells: Sequence[int] = (1, 16), pfa: float = 1e-4, frames: int = 10_000) -> None:
         self.folder, self.dwells, self.pfa, self.frames = Path(data_dir), dwells, pfa, frames
         if missing := [name for name in (*RECORDINGS, VENDOR) if not (self.folder / name).exists()]:
             raise InputError(f"{data_dir} lacks {', '.join(missing)}")
