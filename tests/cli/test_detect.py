@@ -121,3 +121,7 @@ def test_the_summary_names_the_clearest_detection_of_all_blocks(scene, tmp_path,
     assert f"frame {best.frame}, cell {best.cell} ({best.range_m:g} m)" in printed
     assert f"({best.velocity_mps:+.3g} m/s)" in printed
     assert "clutter alone should give 240\n" in printed
+
+
+def test_a_dwell_is_refused_by_a_detector_of_one_frame(scene, cli):
+    assert "decides from one frame" in cli.error("detect", f"input={scene}", "detector=ca_cfar", "dwell=8")

@@ -45,6 +45,7 @@ def test_any_path_reaches_the_config_unchanged(path):
 def test_a_tilde_is_the_home_directory(monkeypatch):
     monkeypatch.setenv("HOME", "/home/user")
     assert for_hydra(["hydra.run.dir=~/run"]) == ["hydra.run.dir='/home/user/run'"]
+    assert for_hydra(["library=my fleet (2).csv"]) == ["library='my fleet (2).csv'"]
 
 
 def test_commas_sweep_over_paths_only_in_a_multirun():

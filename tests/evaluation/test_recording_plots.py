@@ -24,9 +24,9 @@ def test_an_echo_and_its_detection_are_drawn_at_their_range_velocity_and_time(tm
     assert mesh.get_array().max() == pytest.approx(20, abs=1e-3)
     assert mesh.get_coordinates()[row : row + 2, column : column + 2].mean((0, 1)).tolist() == pytest.approx([3, 160])
 
-    overview.mark(np.array([15]), np.array([6]), np.array([0.25]))
+    overview.mark(np.array([15]), np.array([6.3]), np.array([0.255]))
     by_range, by_velocity = (axes.collections[1].get_offsets() for axes in overview.detections_figure("a").axes[:2])
-    np.testing.assert_allclose([by_range[0], by_velocity[0]], [[0.3, 160], [0.3, 3]])
+    np.testing.assert_allclose([by_range[0], by_velocity[0]], [[0.3, 163], [0.3, 3.06]])
 
 
 def test_without_still_echoes_a_weak_mover_is_the_brightest_thing(tmp_path):

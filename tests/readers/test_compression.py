@@ -84,7 +84,7 @@ def test_a_raw_cube_is_not_taken_as_compressed(tmp_path, caplog, order):
     with pytest.raises(InputError, match=r"axes=\[frames,pulses,samples\]"):
         open_recording(tmp_path / "a.npy")
     open_recording(tmp_path / "a.npy", axes="frames,cells,pulses")
-    assert "do not look range-compressed" in caplog.text
+    assert "are not range-compressed" in caplog.text
 
 
 @pytest.mark.parametrize(

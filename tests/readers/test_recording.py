@@ -39,6 +39,21 @@ def test_units_come_from_the_file_and_settings_override_them(tmp_path):
     assert recording.time_s(np.array([5])) == pytest.approx([10])
 
 
+def test_times_and_ranges_come_from_the_file_without_a_prf(tmp_path):
+    savemat(tmp_path / "a.mat", {"echo": IQ, "params": {"rangeAxis": [5, 6, 7], "frame_period_s": 0.1}})
+    recording = open_recording(tmp_path / "a.mat")
+    assert recording.range_m.tolist() == [5, 6, 7] and recording.time_s(np.array([5])) == pytest.approx([0.5])
+    stamped = open_recording(saved(tmp_path, echo=IQ, frame_times_s=np.arange(10) ** 2))
+    assert stamped.time_s(np.array([5])) == pytest.approx([25])
+
+
+@pytest.mark.parametrize(("prf_hz", "cut_s"), [(1000, 0.008), (None, 0.05)])
+def test_a_frame_period_is_that_of_the_stored_frames_however_they_are_cut(tmp_path, prf_hz, cut_s):
+    settings = {"axes": "frames,cells,pulses", "pulses": 8, "prf_hz": prf_hz, "frame_period_s": 0.1}
+    times_s = open_recording(saved(tmp_path, echo=IQ), **settings).time_s(np.arange(4))
+    assert times_s == pytest.approx([0, cut_s, 0.1, 0.1 + cut_s])
+
+
 def test_unknown_units_stay_unknown(tmp_path):
     recording = open_recording(saved(tmp_path, echo=IQ, range_m=np.arange(34)))
     assert [recording.range_m, recording.time_s(np.arange(2)), recording.velocity_mps(np.zeros(1))] == [None] * 3

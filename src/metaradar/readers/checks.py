@@ -43,7 +43,7 @@ def check_order(label: str, source: Source, layout: Layout, iq: np.ndarray, name
     elif iq.shape[1] not in (1, ranges) and ranges == layout.length("pulses"):
         doubt = "it has a range for each of its pulses, and not for each cell"
     elif looks_uncompressed(iq):
-        doubt = "its cells do not look range-compressed"
+        doubt = "its cells look like pulses, or are not range-compressed"
     else:
         return
     if not named:

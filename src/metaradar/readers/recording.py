@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from metaradar.dsp.antennas import MOST_CHANNELS, Antennas, as_antennas
-from metaradar.errors import InputError
+from metaradar.errors import InputError, positive_number
 from metaradar.readers.checks import REVERSED_HINT, check_is_signal, check_order
 from metaradar.readers.formats import read_any
 from metaradar.readers.formats.pulse import find_waveform
@@ -113,11 +112,16 @@ class Recording:
         return max(1, samples // (channels * self.layout.length(self.layout.fast_time) * self.shape[2]))
 
     def time_s(self, frames: np.ndarray) -> np.ndarray | None:
-        """When frames start. Without a frame period or time stamps, each is taken to follow the last with no gap."""
-        stored, cut = np.divmod(frames, self.layout.cuts)
-        frame_s = self.shape[2] / self.prf_hz if self.prf_hz else None
-        if self.stored_times_s is not None and frame_s:
-            return self.stored_times_s[stored] + cut * frame_s
+        """When frames start. Without a frame period or time stamps, each is taken to follow the last with no gap.
+
+        A frame period is that of the stored frames, if the file has any, though they may be cut into shorter ones.
+        """
+        frame_s, cuts = self.shape[2] / self.prf_hz if self.prf_hz else None, self.layout.cuts
+        stored, cut = np.divmod(frames, cuts)
+        if self.stored_times_s is not None and (frame_s or cuts == 1):
+            return self.stored_times_s[stored] + cut * (frame_s or 0)
+        if self.frame_period_s and self.layout.length("frames") > 1:
+            return stored * self.frame_period_s + cut * (frame_s or self.frame_period_s / cuts)
         period_s = self.frame_period_s or frame_s
         return np.asarray(frames) * period_s if period_s else None
 
@@ -192,6 +196,9 @@ def open_recording(
         )
     delays = _if_length(source.channel_delays, layout.length("channels"))
     array = _antennas(path, layout, source, antennas, delays)
+    stored_times_s = None if frame_period_s else _if_length(source.frame_times_s, layout.length("frames"))
+    if frame_period_s is None and stored_times_s is None and layout.length("frames") > 1:
+        frame_period_s = source.frame_period_s
     if channel == "auto" or (channel is None and antennas is not None):
         channel = "all" if array and array.channels > 1 and source.channel is None else None
     recording = Recording(
@@ -202,7 +209,7 @@ def open_recording(
         wavelength_m=_positive("wavelength_m", source.wavelength_m or None if wavelength_m is None else wavelength_m),
         range_m=_ranges(layout, source, range_m, _positive("cell_size_m", cell_size_m)),
         frame_period_s=_positive("frame_period_s", frame_period_s),
-        stored_times_s=None if frame_period_s else _if_length(source.frame_times_s, layout.length("frames")),
+        stored_times_s=stored_times_s,
         axes_assumed=axes is None and layout.length("frames") * layout.length("cells") > 1,
         channel=_channel(path, layout, (source.channel or 0) if channel is None else channel),
         channel_delays=delays,
@@ -271,9 +278,7 @@ def _estimate(source: Source, layout: Layout, opening: np.ndarray, always: bool,
 
 
 def _positive(name: str, value: float | None) -> float | None:
-    if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
-        raise InputError(f"{name} must be a positive number, not {value!r}")
-    return None if value is None else float(value)
+    return None if value is None else positive_number(name, value)
 
 
 def _if_length(values: np.ndarray | None, length: int) -> np.ndarray | None:

@@ -35,6 +35,7 @@ class Source:
         code_zero: what an ADC code of 0 has become, if the samples are unsigned codes that were scaled.
         maybe_reversed: the file may list its axes in the opposite order to the program that wrote it.
         notes: whatever else the reader assumed or changed, for people.
+        frame_period_s: from one stored frame to the next, where there are no `frame_times_s`.
     """
 
     samples: Stored
@@ -55,6 +56,7 @@ class Source:
     antenna_positions: np.ndarray | None = None
     antennas_assumed: str | None = None
     notes: tuple[str, ...] = ()
+    frame_period_s: float | None = None
 
 
 Reader = Callable[[Path, Variable], Source]

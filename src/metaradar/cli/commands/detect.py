@@ -13,7 +13,7 @@ from metaradar.cli.commands.description import describe_recording, show
 from metaradar.cli.commands.outputs import new_files
 from metaradar.cli.commands.recordings import numbered_blocks, reading_settings
 from metaradar.detection.base import Detections, Detector
-from metaradar.detection.catalogue import UNTRAINED, load_detector
+from metaradar.detection.catalogue import CLASSICAL, OVER_TIME, UNTRAINED, load_detector
 from metaradar.detection.hits import with_strength, with_units
 from metaradar.errors import InputError
 from metaradar.evaluation.detection.recording_plots import Overview
@@ -70,7 +70,7 @@ def run(config: DictConfig) -> None:
             _write(table[[*table.columns.drop(added), *added]], table_path, append=first > 0)
             _write(tracks, tracks_path, append=first > 0)
             overview.add(first, iq)
-            overview.mark(*(table[column].to_numpy() for column in ("frame", "cell", "doppler")))
+            overview.mark(*(table[column].to_numpy() for column in ("frame", "position", "doppler")))
             overview.follow(*(tracks[column].to_numpy() for column in ("track", "frame", "position", "doppler")))
             totals.add(result, table, stream.tracker)
         stream.finish()
@@ -91,7 +91,7 @@ def run(config: DictConfig) -> None:
     expected = np.format_float_positional(totals.judged * config.pfa, precision=2, fractional=False, trim="-")
     show(
         {
-            "Hits": f"{totals.hits} in {totals.judged} judged cells; clutter alone should give {expected}",
+            "Hits": f"{totals.hits} of {totals.judged} tests (cells x frames); clutter alone should give {expected}",
             "Detections": f"{totals.detections}, in {paths[0]}",
             **({} if totals.clearest is None else {"Clearest": _place(totals.clearest)}),
             "Tracks": f"{totals.tracks}, in {paths[3]}",
@@ -117,10 +117,11 @@ def _place(detection: pd.Series) -> str:
 
 
 def _detector(config: DictConfig, recording: Recording) -> Detector:
-    dwell = {} if config.dwell is None else {"dwell": config.dwell, "contiguous": recording.contiguous}
-    options = dwell | dict(config.detector)
+    options = ({} if config.dwell is None else {"dwell": config.dwell}) | dict(config.detector)
     name = options.pop("name")
-    if name == "tri_feature":
+    if "dwell" in options and (name in CLASSICAL or name == "ifcmd"):
+        raise InputError(f"detector={name} decides from one frame; a dwell needs default, {', '.join(OVER_TIME)}")
+    if "dwell" in options or name in OVER_TIME:
         options.setdefault("contiguous", recording.contiguous)
     if "_target_" in options:
         return instantiate(options, pfa=config.pfa, device=config.device, _partial_=False, _convert_="all")

@@ -7,7 +7,8 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 _OVERRIDE = re.compile(r"[+~]*[\w@/.]+=|~[\w@/.]+$")
 _PATH_KEYS = {
-    *("input", "output", "support", "model_dir", "checkpoint", "ipix_dir"),
+    *("input", "output", "support", "model_dir", "checkpoint", "ipix_dir", "data_dir"),
+    *("library", "waveform", "reader.config"),
     *("data.input", "data.support", "data.truth", "data.library", "model.start_from"),
     *("hydra.run.dir", "hydra.sweep.dir"),
 }

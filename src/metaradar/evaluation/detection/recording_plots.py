@@ -62,9 +62,10 @@ class Overview:
         self._range_time = np.zeros((columns, rows))
         self._doppler_time = np.zeros((columns, self._dopplers))
         self._range_doppler = np.zeros((rows, self._dopplers))
-        self._range_time_marks = np.zeros_like(self._range_time, bool)
-        self._doppler_time_marks = np.zeros_like(self._doppler_time, bool)
-        self._range_doppler_marks = np.zeros_like(self._range_doppler, bool)
+        # In each pixel, the position and the Doppler of one detection.
+        self._range_time_marks = np.full((columns, rows, 2), np.nan)
+        self._doppler_time_marks = np.full((columns, self._dopplers, 2), np.nan)
+        self._range_doppler_marks = np.full((rows, self._dopplers, 2), np.nan)
 
     def add(self, first_frame: int, iq: np.ndarray) -> None:
         """Take in a block of `[frames, cells, pulses]`, or of `[frames, channels, cells, pulses]` by its mean power."""
@@ -82,13 +83,14 @@ class Overview:
             np.add.at(self._doppler_time, columns, spectra.max(axis=1))
             self._range_doppler += spectra.sum(axis=0)
 
-    def mark(self, frames: np.ndarray, cells: np.ndarray, dopplers: np.ndarray) -> None:
+    def mark(self, frames: np.ndarray, positions: np.ndarray, dopplers: np.ndarray) -> None:
         """Note detections."""
-        columns, rows = _pixel(self._column_starts, frames), _pixel(self._row_starts, cells)
+        columns, rows = _pixel(self._column_starts, frames), _pixel(self._row_starts, positions.round().clip(min=0))
         bins = (np.rint(dopplers * self._dopplers).astype(int) + self._dopplers // 2) % self._dopplers
-        self._range_time_marks[columns, rows] = True
-        self._doppler_time_marks[columns, bins] = True
-        self._range_doppler_marks[rows, bins] = True
+        places = np.stack([positions, dopplers], 1)
+        self._range_time_marks[columns, rows] = places
+        self._doppler_time_marks[columns, bins] = places
+        self._range_doppler_marks[rows, bins] = places
 
     def follow(self, tracks: np.ndarray, frames: np.ndarray, positions: np.ndarray, dopplers: np.ndarray) -> None:
         """Note rows of tracks."""
@@ -110,12 +112,15 @@ class Overview:
         if len(distance.values) > 1:
             views.insert(0, (time, distance, self._range_time / seen, self._range_time_marks))
         if len(time.values) == 1:
-            views = [(doppler, distance, self._range_doppler.T, self._range_doppler_marks.T)]
+            views = [(doppler, distance, self._range_doppler.T, self._range_doppler_marks)]
         figure, panels = _figure(title, len(views))
         for axes, (x, y, power, marks) in zip(panels, views, strict=True):
             self._image(axes, x, y, power)
-            columns, rows = np.nonzero(marks)
-            dots = axes.scatter(x.values[columns], y.values[rows], 9, "#ff2d2d", linewidths=0, label="detection")
+            at = np.nonzero(~np.isnan(marks[..., 0]))
+            positions, dopplers = marks[at].T
+            ranges, speeds = self._ranges(distance, positions), self._speeds(doppler, dopplers)
+            places = time.values[at[0]] if x is time else speeds, ranges if y is distance else speeds
+            dots = axes.scatter(*places, 12, "#ff2d2d", linewidths=0, label="detection")
             lines = self._draw_tracks(axes, x, y, over_range=y is distance) if x is time else []
         figure.legend(handles=[dots, *lines[:1]], loc="outside lower right", ncols=2, frameon=False)
         return figure
@@ -145,15 +150,21 @@ class Overview:
             times = time.values[list(self._tracks[track])]
             positions, dopplers = np.array(list(self._tracks[track].values())).T
             if over_range:
-                values = np.interp(positions, self._row_starts, y.values)
+                values = self._ranges(y, positions)
             else:
-                values = np.interp(dopplers, fft.fftshift(fft.fftfreq(self._dopplers)), y.values)
+                values = self._speeds(y, dopplers)
                 values[1:][abs(np.diff(dopplers)) > 0.5] = np.nan  # no stroke across the picture where Doppler wraps
             colour = _TRACK_COLOURS[rank % len(_TRACK_COLOURS)]
             lines += axes.plot(times, values, color=colour, linewidth=1.3, label="track")
             if rank < _MOST_NUMBERED:
                 axes.annotate(str(track), (times[0], values[0]), (3, 7), **_NUMBER_STYLE, color=colour)
         return lines
+
+    def _ranges(self, distance: _Scale, positions: np.ndarray) -> np.ndarray:
+        return np.interp(positions, self._row_starts, distance.values)
+
+    def _speeds(self, doppler: _Scale, dopplers: np.ndarray) -> np.ndarray:
+        return dopplers * (doppler.values[1] - doppler.values[0]) * self._dopplers
 
     def _image(self, axes: Axes, x: _Scale, y: _Scale, power: np.ndarray) -> None:
         decibels = _decibels(power)

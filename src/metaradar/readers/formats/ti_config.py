@@ -64,10 +64,11 @@ def read_config(path: Path) -> SensorConfig:
         raise InputError(f"{path}: the frequency, times and sample rate in profileCfg and frameCfg must be positive")
     # A loop may run through its transmitters more than once.
     turns = next(count for count in range(1, len(masks) + 1) if masks == masks[:count] * (len(masks) // count))
+    receivers = int(commands["channelCfg"][-1][0])
     settings: dict[str, Any] = {
         "samples": int(samples),
         "chirps": int(loops) * len(masks) // turns,
-        "receivers": int(commands["channelCfg"][-1][0]).bit_count(),
+        "receivers": receivers.bit_count(),
         "transmitters": turns,
         "slope_hz_per_s": 1e12 * slope_mhz_per_us,
         "sample_rate_hz": 1e3 * rate_khz,
@@ -79,11 +80,8 @@ def read_config(path: Path) -> SensorConfig:
         settings |= {"q_first": bool(swap), "lanes": 2 if in_turn else 4}
     # The phase of a cell follows the frequency in the middle of the samples.
     centre_hz = 1e9 * start_ghz + 1e6 * slope_mhz_per_us * (adc_start_us + 500 * samples / rate_khz)
-    prf_hz, enabled = (
-        1e6 / (turns * (idle_us + ramp_us)),
-        (tuple(map(int, masks[:turns])), int(commands["channelCfg"][-1][0])),
-    )
-    return SensorConfig(settings, prf_hz, SPEED_OF_LIGHT_MPS / centre_hz, period_ms / 1e3, *enabled)
+    prf_hz, transmitters = 1e6 / (turns * (idle_us + ramp_us)), tuple(map(int, masks[:turns]))
+    return SensorConfig(settings, prf_hz, SPEED_OF_LIGHT_MPS / centre_hz, period_ms / 1e3, transmitters, receivers)
 
 
 def _commands(path: Path) -> dict[str, list[list[float]]]:
