@@ -126,12 +126,12 @@ def test_a_bad_dwell_is_refused(dwell):
         load_detector(dwell=dwell).detect(draw("noise", 8, 16))
 
 
-def test_detect_joins_the_frames_of_a_series_and_tracks_what_one_frame_misses(cli):
+def test_detect_joins_the_frames_of_a_series_and_tracks_what_one_frame_misses(cli, capsys):
     iq = draw(named_clutter("III", continuous=True), 120, 1, [Target(0, 20, -69, start=40, fade_frames=5)])
     np.save("series.npy", iq.flatten().numpy())
     for output, dwell in (("one", "null"), ("many", 32)):
         cli("detect", "input=series.npy", "pfa=1e-6", f"dwell={dwell}", f"output={output}")
-    assert len(pd.read_csv("one/detections.csv")) < 10
+    assert len(pd.read_csv("one/detections.csv")) < 10 and capsys.readouterr().out.count("1 began too weak") == 1
     tracks = pd.read_csv("many/tracks.csv")
     assert tracks.track.nunique() == 1 and tracks.frame.min() < 60 and tracks.frame.max() == 119
     assert "dwell of 128" in cli.error("detect", "input=series.npy", "dwell=128")

@@ -54,6 +54,11 @@ class Track:
     last_seen: list = field(default_factory=list)
     last_released: list = field(default_factory=list)
 
+    @property
+    def faint(self) -> bool:
+        """Whether most of its detections come from a dwell."""
+        return 2 * self.faint_hits > self.hits
+
     def predict(self, model: MultipleModelFilter, noise: float) -> float:
         """Move on by a frame. Returns the reach of its gate, for detections whose position has this variance."""
         self.state, change = model.predict(self.state, self.total, self.agility)
@@ -130,7 +135,7 @@ class Track:
         first = other.waiting[0][FRAME]
         if not self.waiting or self.waiting[-1][FRAME] + 1 < first:
             return False
-        alike = (2 * self.faint_hits > self.hits) == (2 * other.faint_hits > other.hits)
+        alike = self.faint == other.faint
         turn = (self.last_seen[DOPPLER] - other.last_seen[DOPPLER] + 0.5) % 1 - 0.5
         same = abs(turn) < doppler_bin or (alike and first - self.last_released[FRAME] <= frames)
         return same and (self.score == -math.inf or len(self.waiting) >= frames)

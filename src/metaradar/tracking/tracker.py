@@ -49,6 +49,9 @@ class Tracker:
         longest_coast: Frames without a detection that end a steady track; a quarter as many end a tentative one.
         motions: The kinds of motion that a target may have.
         dwell: Frames that a faint detection rests on.
+
+    Attributes:
+        confirmed, confirmed_faint: The number of tracks so far, and of those that a dwell has confirmed.
     """
 
     def __init__(
@@ -72,7 +75,7 @@ class Tracker:
         self.cells, self.pulses, self.false_track_rate = cells, pulses, false_track_rate
         self.stride, self.longest_coast, self.dwell = stride, longest_coast, dwell
         self.filter, self.strays = MultipleModelFilter(motions, stride), Strays(pfa)
-        self.confirmed = 0
+        self.confirmed, self.confirmed_faint = 0, 0
         miss_cost = -math.log1p(-min(each.detected for each in motions))
         # The loss of score that ends a tentative track, and a confirmed one.
         self._most_loss = (longest_coast / 4 - 0.5) * miss_cost, (longest_coast - 0.5) * miss_cost
@@ -211,6 +214,7 @@ class Tracker:
             track.succeed(before)
         elif second or host is None:
             track.number, self.confirmed = self.confirmed, self.confirmed + 1
+            self.confirmed_faint += track.faint
             self._movers = {key: each for key, each in self._movers.items() if each[0] >= self._frame - self.dwell}
 
     def _end(self) -> None:

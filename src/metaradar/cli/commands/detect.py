@@ -14,6 +14,7 @@ from metaradar.cli.commands.outputs import new_files
 from metaradar.cli.commands.recordings import numbered_blocks, reading_settings
 from metaradar.detection.base import Detections, Detector
 from metaradar.detection.catalogue import CLASSICAL, OVER_TIME, UNTRAINED, load_detector
+from metaradar.detection.default.detector import TRACKING_DWELL, DefaultDetector
 from metaradar.detection.hits import with_strength, with_units
 from metaradar.errors import InputError
 from metaradar.evaluation.detection.recording_plots import Overview
@@ -89,12 +90,14 @@ def run(config: DictConfig) -> None:
         summary_path.write_text(DETECTION_SUMMARY.encode(summary), encoding="utf-8")
 
     expected = np.format_float_positional(totals.judged * config.pfa, precision=2, fractional=False, trim="-")
+    faint = stream.tracker.confirmed_faint if config.dwell is None and isinstance(detector, DefaultDetector) else 0
+    note = f"; {faint} began too weak or too still for one frame: see dwell={TRACKING_DWELL}" if faint else ""
     show(
         {
             "Hits": f"{totals.hits} of {totals.judged} tests (cells x frames); clutter alone should give {expected}",
             "Detections": f"{totals.detections}, in {paths[0]}",
             **({} if totals.clearest is None else {"Clearest": _place(totals.clearest)}),
-            "Tracks": f"{totals.tracks}, in {paths[3]}",
+            "Tracks": f"{totals.tracks}, in {paths[3]}{note}",
             "Picture": str(paths[1]),
         }
     )

@@ -157,7 +157,8 @@ class Overview:
             colour = _TRACK_COLOURS[rank % len(_TRACK_COLOURS)]
             lines += axes.plot(times, values, color=colour, linewidth=1.3, label="track")
             if rank < _MOST_NUMBERED:
-                axes.annotate(str(track), (times[0], values[0]), (3, 7), **_NUMBER_STYLE, color=colour)
+                offset = 3, (-14 if values[0] > y.values[len(y.values) * 7 // 8] else 7)
+                axes.annotate(str(track), (times[0], values[0]), offset, **_NUMBER_STYLE, color=colour)
         return lines
 
     def _ranges(self, distance: _Scale, positions: np.ndarray) -> np.ndarray:
