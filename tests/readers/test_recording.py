@@ -108,9 +108,9 @@ def test_a_long_file_is_never_held_whole(tmp_path):
     assert peak_bytes < 16000 * 64 * 32 * 8 / 4
 
 
-@pytest.mark.parametrize("axes", ["frames,pulses,cells", "pulses,cells,frames"])
+@pytest.mark.parametrize("axes", ["frames,pulses,cells", "cells,pulses,frames", "pulses,cells,frames"])
 def test_the_refusal_of_wrong_axes_names_the_right_ones(tmp_path, axes):
     clutter = np.random.default_rng(0).normal(size=(12, 14, 1, 2)) @ [1, 1j] + np.zeros(16)
     cube = clutter.transpose([("frames", "cells", "pulses").index(axis) for axis in axes.split(",")])
-    with pytest.raises(InputError, match=rf"as in axes=\[{axes}\]"):
+    with pytest.raises(InputError, match=rf"as in axes=.*\[{axes}\]"):
         open_recording(saved(tmp_path, echo=cube))

@@ -15,8 +15,6 @@ _MOST_CELLS = 1024
 _MOST_SAMPLES = 2**16
 # Cells whose covariance is taken, and a part of their power that is less than any receiver's noise.
 _RUN_CELLS, _EMPTY = 16, 1e-7
-# The usual order in which this axis of `[frames, cells, pulses]` is the slow time.
-_LIKELY_AXES: dict[str | None, str] = {"cells": "frames,pulses,cells", "frames": "pulses,cells,frames"}
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +47,10 @@ def check_order(label: str, source: Source, layout: Layout, iq: np.ndarray, name
     else:
         return
     if not named:
-        likely = _LIKELY_AXES.get(axis, "cells,pulses,frames")
+        likely = "[pulses,cells,frames]" if axis == "frames" else "[cells,pulses,frames] or [frames,pulses,cells]"
         raise InputError(
             f"{label}; read as [frames,cells,pulses], {doubt}: say which axis is which, as in "
-            f"axes=[{likely}], or axes=[frames,pulses,samples] for raw ADC samples"
+            f"axes={likely}, or axes=[frames,pulses,samples] for raw ADC samples"
         )
     if source.maybe_reversed:
         raise InputError(f"{label}, and {doubt}: {REVERSED_HINT}. To read it as it is, pass check_axes=false")
