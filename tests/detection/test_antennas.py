@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy import stats
 
 from metaradar import InputError, load_detector, open_recording
 from metaradar.detection.antennas.bank import merged_statistic
@@ -39,13 +40,30 @@ def test_phase_that_rises_with_the_channel_is_a_positive_angle(name):
     assert result.targets.angle_deg.tolist() == pytest.approx([25, -40], abs=2)
 
 
-@pytest.mark.parametrize("doppler", [0.4, -0.31, 0.498, -0.499])
+@pytest.mark.parametrize("doppler", [0.4, -0.31, 0.498, -0.499, 0.7, -0.85])
 @pytest.mark.parametrize("name", ["ca_cfar", "glrt"])
 def test_the_doppler_phase_between_transmitters_is_taken_out(name, doppler):
     iq = noise(cells=80)
     iq[0, :, 20] += 10 * echo(-17, doppler, delays=IN_TURN)
     (angle_deg,) = load_detector(name).detect(iq, antennas=Antennas(LINE, IN_TURN)).targets.angle_deg
     assert angle_deg == pytest.approx(-17, abs=0.2)
+
+
+@pytest.mark.parametrize("doppler", [0.3, 0.8, -0.7, 1.3])
+def test_three_transmitters_give_the_angle_of_a_target_whose_doppler_has_folded(doppler):
+    positions, delays, iq = np.arange(12) / 2, np.arange(12) // 4 / 3, noise(channels=12)
+    iq[0, :, 20] += echo(33, doppler, positions, delays)
+    (angle_deg,) = load_detector("ca_cfar").detect(iq, antennas=Antennas(positions, delays)).targets.angle_deg
+    assert angle_deg == pytest.approx(33, abs=0.7)
+
+
+def test_an_l_takes_the_wrong_side_only_as_often_as_noise_wraps_its_phase():
+    positions, iq, snr = np.array([[0.5, 0], [0, 0.5], [0, 0]]), noise(600, 3), 25
+    iq[:, :, 20] += (snr / 32) ** 0.5 * echo(65, 0.2, positions[:, 0])
+    found = load_detector("ca_cfar", pfa=1e-3).detect(iq, antennas=positions).targets.query("cell == 20")
+    # The phase between two antennas has a variance of one over the SNR of each.
+    wrapped = stats.norm.sf(np.pi * (1 - np.sin(np.radians(65))) * snr**0.5)
+    assert len(found) > 590 and (found.angle_deg < 0).mean() == pytest.approx(wrapped, rel=0.35)
 
 
 def test_antennas_in_a_plane_give_the_elevation_too():

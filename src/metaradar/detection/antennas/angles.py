@@ -21,6 +21,8 @@ _MOST_ORDER, _RUN_PULSES = 8, 32
 # Of a target's power. Its own range sidelobes stay below this, and from 15 dB so does the noise of a few cells.
 _LEAST_CLUTTER = 0.1
 _PER_BEAM, _HALVINGS = 4, 14
+# A Doppler beyond the band must halve the misfit. This part of the power counts as misfit anyway.
+_LEAST_MISFIT = 0.1
 
 
 class ChannelEchoes(Patches):
@@ -66,12 +68,7 @@ class ChannelEchoes(Patches):
             clutter = flanks.reshape(len(own), -1, self.pulses) @ weights[..., None].astype(flanks.dtype)
             precision = _precision(outputs, clutter.reshape(flanks.shape[:3]).astype(complex))
             exact = doppler[at] + (_doppler_error(own * weights[:, None]) if antennas.delays.any() else 0)
-            sines[at], likelihood = _likeliest_sines(antennas, outputs, precision, exact)
-            # At the edge of the band, the phase between the transmitters says which side a target is on.
-            edge = np.flatnonzero(antennas.delays.any() & ((0.5 - abs(exact)) * self.pulses < 1))
-            if len(edge):
-                other = _likeliest_sines(antennas, outputs[edge], precision[edge], (exact - np.sign(exact))[edge])
-                sines[first + edge] = np.where((other[1] > likelihood[edge])[:, None], other[0], sines[first + edge])
+            sines[at] = _unfolded_sines(antennas, outputs, precision, exact, self.pulses)
         return antennas.angles(sines)
 
     def _outputs(self, frame: np.ndarray, cell: np.ndarray, doppler: np.ndarray) -> np.ndarray:
@@ -114,6 +111,32 @@ def _precision(outputs: np.ndarray, clutter: np.ndarray) -> np.ndarray:
     powers, modes = np.linalg.eigh(clutter.swapaxes(1, 2) @ clutter.conj() / clutter.shape[1])
     least = _LEAST_CLUTTER * (abs(outputs) ** 2).sum(1, keepdims=True) + 1e-100
     return (modes * (least / np.maximum(powers, least))[:, None]) @ modes.conj().swapaxes(1, 2)
+
+
+def _unfolded_sines(
+    antennas: Antennas, outputs: np.ndarray, precision: np.ndarray, doppler: np.ndarray, pulses: int
+) -> np.ndarray:
+    """The likeliest sines `[targets, 2]`, also if a target is so fast that its Doppler has folded into the band.
+
+    Each fold changes the phase between transmitters that take turns, so with the wrong one no direction fits well.
+    """
+    sines, likelihood = _likeliest_sines(antennas, outputs, precision, doppler)
+    total = np.einsum("ti,tij,tj->t", outputs.conj(), precision, outputs).real
+    least, at_edge = _LEAST_MISFIT * total, (0.5 - abs(doppler)) * pulses < 1
+    misfit = total - likelihood + least
+    to_beat = misfit / 2
+    for turn in range(1, len(np.unique(antennas.delays))):
+        # The nearest fold comes first, and at the edge of the band it is as likely as none.
+        fold = (turn + 1) // 2 * (-1) ** turn * np.copysign(1, doppler)
+        to_beat = np.where(at_edge & (turn == 1), misfit, to_beat)
+        at = np.flatnonzero(to_beat > least)
+        if len(at):
+            other, likelihood = _likeliest_sines(antennas, outputs[at], precision[at], (doppler + fold)[at])
+            found = total[at] - likelihood + least[at]
+            sines[at] = np.where((found < to_beat[at])[:, None], other, sines[at])
+            to_beat[at] = np.minimum(to_beat[at], found)
+        to_beat = np.minimum(to_beat, misfit / 2)
+    return sines
 
 
 def _likeliest_sines(

@@ -30,6 +30,8 @@ _HISTORY, _TRIAL_FRAMES = 26, 4
 # Targets are this many cells apart, and step through so many Dopplers that none hides another among its references.
 _SPACING, _DOPPLERS = 6, 7
 _WIDEST_DEG, _PD = 60, 0.8
+# An error of this many bounds is a choice of the wrong lobe, which the bound knows nothing of.
+_OUTLIER_BOUNDS = 6
 _GAIN_SNR_DB, _LOOSEST_PFA = (10, 20), 1e-3
 
 
@@ -130,7 +132,9 @@ class AntennaBenchmark(Benchmark):
             sines = np.stack([found.sine, np.zeros(len(found))], 1)
             across = np.sin(np.radians(found.angle_deg)) * np.cos(np.radians(found.get("elevation_deg", 0)))
             errors = (across - found.sine) / sine_bound(antennas, sines, 10 ** (found.snr_db.to_numpy() / 10))
+            far = errors.abs() > _OUTLIER_BOUNDS
             rows.append({"snr_db": snr_db, "over_bound": (errors**2).mean() ** 0.5, "found": len(found) / len(trials)})
+            rows[-1] |= {"outliers": far.mean(), "without_outliers": (errors[~far] ** 2).mean() ** 0.5}
         return rows
 
     def _trials(
