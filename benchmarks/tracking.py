@@ -1,16 +1,15 @@
 """Times a dwell with tracks beside detection alone, and the tracker beside Stone Soup on the same detections.
 
-python benchmarks/tracking.py [--tiny]
+python benchmarks/tracking.py [--cpu]
 """
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
-from timing import Row, row, show, sized
+from timing import Row, row, seconds, show, sized
 
 from metaradar import load_detector
 from metaradar.evaluation.tracking.peer import StoneSoupTracker
@@ -22,13 +21,6 @@ from metaradar.tracking.stream import track
 from metaradar.tracking.tracker import Tracker
 
 PFA = 1e-4
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """Of one run. Unlike the time that passes, it hardly depends on what else the machine does."""
-    start = time.process_time()
-    work()
-    return time.process_time() - start
 
 
 def scene(frames: int, cells: int, spacing: int, **changes: object) -> torch.Tensor:
@@ -47,8 +39,8 @@ def dwell_rows() -> Iterator[Row]:
         iq, contiguous = scene(sized(100, 20), sized(cells, 24), 100, **changes), bool(changes)
         alone, dwell = load_detector(pfa=PFA), load_detector(pfa=PFA, dwell=16, contiguous=contiguous)
         track(iq[:20, :24], dwell)  # a dwell's threshold is worked out once in a process
-        ours_s, alone_s = cpu_seconds(partial(track, iq, dwell)), cpu_seconds(partial(alone.detect, iq))
-        note = f"{ours_s / alone_s:.2f} times detection alone, in CPU time"
+        ours_s, alone_s = seconds(partial(track, iq, dwell), 1), seconds(partial(alone.detect, iq), 1)
+        note = f"{ours_s / alone_s:.2f} times detection alone"
         yield row(f"dwell and tracks, {name}, {iq.shape[1]} cells x {len(iq)}", ours_s, alone_s, note)
 
 
@@ -63,8 +55,7 @@ def tracker_rows() -> Iterator[Row]:
         works = partial(our_tracks, targets, cells), partial(StoneSoupTracker(), targets, frames)
         ours, theirs = (np.sort(each.position[each.frame == frames - 1]) for each in (work() for work in works))
         assert len(ours) == len(theirs) == count and abs(ours - theirs).max() < 1
-        best = (min(cpu_seconds(work) for _ in range(sized(3, 1))) for work in works)
-        yield row(f"tracker, {count} targets x {frames} frames", *best, "CPU time")
+        yield row(f"tracker, {count} targets x {frames} frames", *(seconds(work, 3) for work in works))
 
 
 def all_rows() -> list[Row]:

@@ -5,12 +5,13 @@ python benchmarks/training.py default|groups [CHECKOUT] [--cpu]
 CHECKOUT is another version of this repository, whose training is timed too.
 """
 
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from timing import Row, arguments, python_seconds, show, sized
+
+from metaradar.evaluation.report.results import read_metrics
 
 # Each training's overrides, and the metrics to show.
 TRAININGS = {
@@ -25,7 +26,7 @@ def all_rows(name: str, *checkouts: str) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as scratch:
             words = *overrides, *sized([], ["debug=tiny", "callbacks=none"]), f"hydra.run.dir={scratch}"
             ours_s = python_seconds("-m", "metaradar", "train", *words, checkout=checkout)
-            metrics = json.loads(Path(scratch, "metrics.json").read_text())["metrics"]
+            metrics = read_metrics(Path(scratch))
         yield {"training": name, "code": checkout or "this", "s": ours_s} | {key: metrics.get(key) for key in scores}
 
 
