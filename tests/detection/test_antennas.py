@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy import stats
 
 from metaradar import InputError, load_detector, open_recording
 from metaradar.detection.antennas.bank import merged_statistic
@@ -61,9 +60,10 @@ def test_an_l_takes_the_wrong_side_only_as_often_as_noise_wraps_its_phase():
     positions, iq, snr = np.array([[0.5, 0], [0, 0.5], [0, 0]]), noise(600, 3), 25
     iq[:, :, 20] += (snr / 32) ** 0.5 * echo(65, 0.2, positions[:, 0])
     found = load_detector("ca_cfar", pfa=1e-3).detect(iq, antennas=positions).targets.query("cell == 20")
-    # The phase between two antennas has a variance of one over the SNR of each.
-    wrapped = stats.norm.sf(np.pi * (1 - np.sin(np.radians(65))) * snr**0.5)
-    assert len(found) > 590 and (found.angle_deg < 0).mean() == pytest.approx(wrapped, rel=0.35)
+    # The best estimator is told the Doppler, and takes the phase between the two antennas across.
+    outputs = iq[:, :, 20] @ echo(0, 0.2, [0])[0].conj()
+    wrapped = (np.angle(outputs[:, 0] / outputs[:, 2]) < 0).mean()
+    assert len(found) > 590 and (found.angle_deg < 0).mean() == pytest.approx(wrapped, rel=0.2)
 
 
 def test_antennas_in_a_plane_give_the_elevation_too():
