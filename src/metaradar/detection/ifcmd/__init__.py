@@ -1,1 +1,1 @@
-"""IfCMD as published."""
+"""IfCMD as published, and the whitened form that is shipped."""

@@ -1,6 +1,5 @@
 """IfCMD: fine-tune on each cell's support, then compare frames with a target-free anchor."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +11,7 @@ from metaradar.detection.base import Detector, Scorer, Stream
 from metaradar.detection.ifcmd.boosted import boosted_spectra
 from metaradar.detection.ifcmd.predictive import predictive_frames
 from metaradar.detection.ifcmd.stream import LEAST_SUPPORT, MOST_SUPPORT, IfcmdStream
+from metaradar.detection.ifcmd.tails import tail_curve, weighted_curve
 from metaradar.detection.ifcmd.tuned_cell import TunedCell, check_pulses, tune_cell
 from metaradar.detection.thresholds import Curve
 from metaradar.dsp.doppler import power
@@ -19,13 +19,6 @@ from metaradar.errors import InputError
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.networks.ifcmd_whitening import Whitening, held_out_spectra
 from metaradar.simulation.trials import Trials, middle_cells
-
-# Parts of the draws above each knot of a cell's tail. A knot needs some draws above it.
-TAIL_KNOTS, LEAST_ABOVE = (0.9, 0.5, 0.2, 0.08, 0.03, 0.01, 0.003, 0.0006), 24
-# Each cell's tail is estimated with some error, which on average raises the false-alarm rate.
-CAUTION = 1.07
-# Minus log10 of the rates at the knots of a tail that importance sampling finds.
-BOOSTED_LEVELS = (0.05, 0.3, 0.7, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8)
 
 
 class IfcmdDetector(Detector):
@@ -76,10 +69,10 @@ class IfcmdDetector(Detector):
         if isinstance(cell.scale, Whitening):
             held_out = held_out_spectra(support, self.network.channels // 2)
             spectra, chance = boosted_spectra(held_out, support.shape[-1], self.draws, generator)
-            cell.curve = _weighted_curve(cell.whitened_distance(spectra), chance)
+            cell.curve = weighted_curve(cell.whitened_distance(spectra), chance)
             cell.level = power(held_out).mean(0).clamp(min=1e-20)
         else:
-            cell.curve = _tail_curve(cell.distance(*predictive_frames(support, self.draws, generator)))
+            cell.curve = tail_curve(cell.distance(*predictive_frames(support, self.draws, generator)))
         return cell
 
     def open_stream(self, support: Tensor | None) -> Stream:
@@ -104,26 +97,3 @@ class IfcmdDetector(Detector):
             )
 
         return score
-
-
-def _tail_curve(distance: Tensor) -> Curve:
-    """From target-free draws, the map from distance to minus log10 of its tail probability."""
-    largest = distance.nan_to_num(0).double().sort(descending=True).values
-    ranks = (torch.tensor(TAIL_KNOTS, device=distance.device) * len(distance)).long()
-    ranks = ranks[ranks >= LEAST_ABOVE]
-    level = -((ranks + 1) / len(distance)).double().log10()
-    # Beyond the last knot the tail is exponential, with the mean excess of the draws that passed it.
-    decade = (largest[: ranks[-1]] - largest[ranks[-1]]).mean() * math.log(10) * CAUTION
-    # The ramp keeps the knots apart in a silent cell, whose draws are all alike.
-    x = torch.cat([largest[ranks], largest[ranks[-1:]] + decade]) + 1e-7 * torch.arange(len(ranks) + 1).to(largest)
-    return Curve(x, torch.cat([level, level[-1:] + 1]))
-
-
-def _weighted_curve(distance: Tensor, chance: Tensor) -> Curve:
-    """The same, from draws that each stand for a `chance` of their own."""
-    largest, order = distance.nan_to_num(0).double().sort(descending=True)
-    level = torch.tensor(BOOSTED_LEVELS).to(largest)
-    ranks = torch.searchsorted(chance[order].cumsum(0), 10**-level).clamp(max=len(largest) - 1)
-    x = largest[ranks] + 1e-7 * torch.arange(len(level)).to(largest)
-    # One heavy draw can put two knots together, so the tail goes on with the mean slope of several decades.
-    return Curve(*(torch.cat([each, 2 * each[-1:] - each[-5]]) for each in (x, level)))
