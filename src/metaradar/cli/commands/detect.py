@@ -112,7 +112,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _place(detection: pd.Series) -> str:
-    distance = "" if pd.isna(detection.range_m) else f" ({detection.range_m:g} m)"
+    distance = "" if pd.isna(detection.range_m) else f" ({round(detection.range_m, 2):g} m)"
     speed = "" if pd.isna(detection.velocity_mps) else f" ({detection.velocity_mps:+.3g} m/s)"
     angle = "" if pd.isna(detection.get("angle_deg")) else f", at {detection.angle_deg:+.1f} degrees"
     cell = f"cell {detection.cell:.0f}{distance}"
