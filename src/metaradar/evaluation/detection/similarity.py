@@ -17,7 +17,7 @@ from metaradar.simulation.clutter import background_power, named_clutter
 from metaradar.simulation.draws import phasors
 from metaradar.simulation.radar import Radar
 
-VELOCITY_MPS, HISTORY, SCNRS_DB = 3.13, 25, (-10, -5, 0, 15)
+VELOCITY_MPS, HISTORY, SCNRS_DB = 3.13, 25, (-10.0, -5.0, 0.0, 15.0)
 
 
 class SimilarityDensities(Benchmark):
