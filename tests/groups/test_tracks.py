@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import torch
 
-from metaradar import InputError, load_recognizer
+from metaradar import InputError, load_detector, load_recognizer
 from metaradar.evaluation.groups.tracks import judged
-from metaradar.groups.movers import mover_filters
+from metaradar.groups.movers import mover_filters, moving_targets
 from metaradar.groups.tracks import COLUMNS, recognize_tracks
 from metaradar.simulation.monopulse import MonopulseRadar
 from metaradar.simulation.monopulse_impairments import BeamGround, Impairments
@@ -42,6 +42,17 @@ def test_each_vehicle_is_one_track_with_its_label(places_m, speeds_mps, phase_de
     tracks = recognize_tracks(iq, RANGE_M)
     assert judged(tracks, path_m, ["truck", "car"])[:, 1].tolist() == [1, 1]
     assert tracks.groupby("track").size().min() >= 4
+
+
+def test_a_vehicle_that_fills_every_one_of_its_cells_is_not_taken_for_clutter():
+    rng = np.random.default_rng(0)
+    iq = rng.normal(size=(8, 2, 320, 32, 2)) @ [1, 1j]
+    echo = 10 * np.exp(2j * np.pi * (rng.random((8, 1, 54, 1)) + 0.1 * np.arange(32)))
+    for frame in range(8):
+        iq[frame, :, 150 - 2 * frame : 204 - 2 * frame] += echo[frame] * np.array([1, 0.1])[:, None, None]
+    targets = moving_targets(load_detector(), iq[:, 0], 0.15)
+    assert targets["frame"].nunique() == 8 and targets["position"].between(130, 210).all()
+    assert recognize_tracks(iq, RANGE_M)["track"].nunique() == 1
 
 
 def test_a_recorded_vehicle_has_the_doppler_of_its_speed():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import get_window
 
+from metaradar.detection.base import Detector
 from metaradar.detection.echoes import wrapped
 
 # Detections this many Doppler bins apart share a filter: a turning vehicle spreads as wide.
@@ -16,6 +17,20 @@ MOST_FILTERS = 8
 REACH_M = 8.0
 # A detection also steers a filter this many frames before and after it, in case the detector missed it there.
 HELD_FRAMES = 2
+# In cells this long, no vehicle is so wide that a detector takes it for clutter. It needs this many to compare.
+COARSE_CELL_M, FEWEST_COARSE_CELLS = 1.2, 32
+
+
+def moving_targets(detector: Detector, iq: np.ndarray, range_step_m: float) -> pd.DataFrame:
+    """The target list of one channel `[frames, cells, pulses]`, from its own cells and from sums of several.
+
+    A vehicle whose scatterers fill every cell is lost in the first, and a faint one with few scatterers in the second.
+    """
+    targets, summed = detector.detect(iq).targets, round(COARSE_CELL_M / range_step_m)
+    if (coarse_cells := iq.shape[1] // summed) < FEWEST_COARSE_CELLS:
+        return targets
+    coarse = detector.detect(iq[:, : coarse_cells * summed].reshape(len(iq), coarse_cells, summed, -1).sum(2)).targets
+    return pd.concat([targets, coarse.assign(position=(coarse["position"] + 0.5) * summed - 0.5)])
 
 
 @dataclass(frozen=True)

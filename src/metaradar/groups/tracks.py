@@ -15,7 +15,7 @@ from metaradar.errors import InputError
 from metaradar.groups.channels import Channels, as_numbers
 from metaradar.groups.learned.recognizer import LearnedRecognizer
 from metaradar.groups.loading import load_recognizer
-from metaradar.groups.movers import Movers
+from metaradar.groups.movers import Movers, moving_targets
 from metaradar.groups.recognizer import Recognizer
 from metaradar.tracking.motion import Motion
 from metaradar.tracking.tracker import Tracker
@@ -68,7 +68,7 @@ def recognize_tracks(
     radar = channels(iq[..., iq.shape[-1] // 2]).radar
     recognizer.check_geometry(radar)
     detector = detector or load_detector()
-    movers = Movers.of(iq, detector.detect(iq[:, 0]).targets, radar.range_step_m)
+    movers = Movers.of(iq, moving_targets(detector, iq[:, 0], radar.range_step_m), radar.range_step_m)
     found = recognizer.findings(channels(movers.channels))
     cell = (found.position_m[:, 0] / radar.range_step_m + iq.shape[2] // 2).round().astype(int).clip(0, iq.shape[2] - 1)
     sightings = pd.DataFrame(
