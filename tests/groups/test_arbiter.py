@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 from metaradar.groups.learned.arbiter import ONE, TWO, Arbiter
 from metaradar.groups.learned.density import Places
 from metaradar.groups.learned.neighbours import Neighbours
+from metaradar.groups.learned.sightings import ENERGIES, Sightings
 from metaradar.simulation.vehicles import extent_m, long_axis_rad
 from metaradar.simulation.vehicles_measured import laid_out, library_of_profiles, profiles_of
 from metaradar.simulation.vehicles_simulated import simulate_library
@@ -52,14 +53,21 @@ def test_an_enrolled_vehicle_is_split_as_seldom_as_the_trained_ones(arbiter):
 
 @pytest.mark.parametrize(
     ("chances", "places"),
-    [([0.8, 0.1, 0.1], [-3, 3, 20]), ([0.1, 0.8, 0.1], [0, 20]), ([0.1, 0.05, 0.85], [-3, 3, 20])],
+    [([0.8, 0.1, 0.1], [-3, 3, 20]), ([0.1, 0.8, 0.1], [0, 20]), ([0.1, 0.05, 0.85], [0, 20])],
     ids=["two", "one", "one too large"],
 )
-def test_neighbours_are_joined_only_into_a_vehicle_of_the_library(chances, places):
+def test_neighbours_that_are_one_object_are_joined_and_marked_if_it_is_too_large(chances, places):
     peaks = in_a_row([-3, 3, 20], [1, 1, 1])
     left, parts = Neighbours.of(peaks).joined(peaks, torch.tensor([chances]))
     assert left.position_m[left.found][:, 0].tolist() == places
-    assert (parts[0, :, 1] > 0.8).tolist() == [chances[2] > 0.8] * 2 + [False]
+    assert (parts[0, [0, 2], 1] > 0.8).tolist() == [chances[2] > 0.8, False]
+
+
+def test_brightness_reads_the_first_findings_echo():
+    power, peaks = torch.tensor([[1500.0], [20.0]]), in_a_row([-3, 3], [1, 1])
+    seen = Sightings.of(torch.ones(2, 8), power, torch.zeros(2, dtype=torch.long), torch.ones(1))
+    rows = Neighbours.of(peaks).features(peaks, Sightings(seen.values[None]))
+    assert rows @ Neighbours.brightness(rows.shape[1]) == pytest.approx(1500 / (1500 + ENERGIES[1]))
 
 
 def test_a_pair_is_joined_at_its_centre_of_mass_in_a_copy_of_its_scene():

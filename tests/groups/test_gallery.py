@@ -19,7 +19,7 @@ MEANS = torch.tensor([[0.5, 0, 0], [-0.5, 0, 0], [0, 0, 30], [0, 0, -30], [30, 0
 
 def views_of(means, views, seed):
     noise = torch.randn(len(means), views, 3, generator=torch.Generator().manual_seed(seed))
-    return Sightings(pad(means[:, None] + noise, (0, CONDITIONS + PARTS)))
+    return Sightings(pad(means[:, None] + noise, (0, CONDITIONS + PARTS + 1)))
 
 
 @pytest.fixture(scope="module")

@@ -54,6 +54,37 @@ def test_ground_is_no_vehicle_and_hides_none(recognizer, simulate):
     assert share_right(recognizer.recognize(**with_ground(simulate(PAIR, 20, snr_db=25)))) >= 0.8
 
 
+def with_building(arrays, near_m, snr_db=25, seed=0):
+    """Two walls, of 24 and 12 m, that meet in a corner `near_m` beyond the middle of the window."""
+    rng, scenes = np.random.default_rng(seed), len(arrays["sum"])
+    along_m = rng.uniform(-12, 24, (scenes, 120))
+    place_m = np.where(along_m > 0, along_m, 1j * along_m) * np.exp(1j * rng.uniform(0.2, 1.3, (scenes, 1)))
+    returns = (
+        10 ** (snr_db / 20) * rng.lognormal(0, 0.4, along_m.shape) * np.exp(2j * np.pi * rng.random(along_m.shape))
+    )
+    spread = np.sinc((arrays["range_m"] - 600 - near_m - place_m.real[..., None]) / 0.15)
+    return {
+        **arrays,
+        "sum": arrays["sum"] + returns[:, None] @ spread,
+        "difference": arrays["difference"] + (returns * place_m.imag / 25)[:, None] @ spread,
+    }
+
+
+def test_ground_that_begins_in_the_window_is_no_vehicle_and_hides_none(recognizer, simulate):
+    def with_shore(arrays):
+        land, ground = arrays["range_m"] > 611, with_ground(arrays)
+        return {**arrays, **{name: np.where(land, ground[name], arrays[name]) for name in ("sum", "difference")}}
+
+    assert share_right(recognizer.recognize(**with_shore(simulate([], 100))), []) >= 0.98
+    assert share_right(recognizer.recognize(**with_shore(simulate(PAIR, 20, snr_db=25)))) >= 0.8
+
+
+def test_a_building_is_seldom_named_and_a_truck_before_it_still_is(recognizer, simulate):
+    assert share_right(recognizer.recognize(**with_building(simulate([], 60), -10)), []) >= 0.8
+    truck = [("truck", -14, -5)]
+    assert share_right(recognizer.recognize(**with_building(simulate(truck, 40, snr_db=22), -4)), truck) >= 0.75
+
+
 @pytest.mark.parametrize(("phase_deg", "invert"), [(0, False), (30, False), (90, False), (180, True), (-90, True)])
 def test_the_channels_phase_needs_no_setting_but_its_sign(recognizer, simulate, phase_deg, invert):
     arrays = simulate(PAIR, 20)
@@ -101,10 +132,18 @@ def rate_of(recognizer, count, library, scenes):
     return Tally.of(found, drawn.formation, recognizer.threshold).rate
 
 
+def reported_twice(recognizer, library):
+    drawn = draw_case(GroupCase(1, 20), 300, library, recognizer.radar, torch.Generator().manual_seed(1))
+    scenes = recognizer.recognize(drawn.sum, drawn.difference, drawn.range_m)
+    return np.mean([sum(each.label != "noise" for each in scene) > 1 for scene in scenes])
+
+
 def test_one_vehicle_is_seldom_taken_for_two_even_an_enrolled_bus(recognizer):
     generator = torch.Generator().manual_seed(0)
     known = simulate_library({"truck": (8, 2.5), "car": (4.5, 1.8)}, 300, generator)
     assert rate_of(recognizer, 1, known, 300) >= 0.96
     buses = simulate_library({"bus": (12, 2.5)}, 310, generator, strangers=1)
+    assert reported_twice(recognizer, buses) < 0.45
     recognizer.enrol("bus", profiles_of(buses[torch.arange(10)], 0.15))
-    assert rate_of(recognizer, 1, buses[torch.arange(10, 310)].only(recognizer.names), 200) >= 0.75
+    buses = buses[torch.arange(10, 310)].only(recognizer.names)
+    assert rate_of(recognizer, 1, buses, 500) >= 0.78 and reported_twice(recognizer, buses) < 0.09

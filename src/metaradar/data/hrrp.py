@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from metaradar.data.hrrp_libraries import Libraries, load_libraries, simulate_libraries
+from metaradar.data.hrrp_terrain import CLEARANCE_DB, uneven_terrain
 from metaradar.data.seeded import SeededDataModule, Split
 from metaradar.errors import InputError
 from metaradar.groups.front_end import whitened
@@ -15,7 +16,7 @@ from metaradar.groups.learned.gallery import GHOST, LARGER
 from metaradar.groups.moments import Moments
 from metaradar.simulation.draws import normal
 from metaradar.simulation.monopulse import MonopulseRadar
-from metaradar.simulation.monopulse_impairments import Impairments
+from metaradar.simulation.monopulse_impairments import BeamGround, Impairments
 from metaradar.simulation.monopulse_scenes import ABSENT, Formation, Scenes, draw_labels, loose, observe, rows
 from metaradar.simulation.vehicles import Library, uniform_between
 from metaradar.simulation.vehicles_made_up import MadeUpKinds
@@ -58,8 +59,8 @@ class SceneBatch:
         return SceneBatch(self.moments[scenes], self.labels[scenes], self.position_m[scenes], self.extent_m[scenes])
 
     def to(self, device: torch.device) -> "SceneBatch":
-        truth = (each.to(device) for each in (self.labels, self.position_m, self.extent_m))
-        return SceneBatch(self.moments.to(device), next(truth), next(truth), next(truth), self.drills)
+        labels, position_m, extent_m = (each.to(device) for each in (self.labels, self.position_m, self.extent_m))
+        return SceneBatch(self.moments.to(device), labels, position_m, extent_m, self.drills)
 
 
 class HrrpDataModule(SeededDataModule):
@@ -125,8 +126,14 @@ class HrrpDataModule(SeededDataModule):
         scenes = self.batch_size(split)
         looks = int(2 ** float(uniform_between(1, 3.6, (), generator)))
         ground_looks = looks if uniform_between(0, 1, (), generator) < 0.2 else 1
-        pooled, grounded = scenes // 5, scenes // 6
-        sizes = (scenes - pooled - grounded, 1, False), (pooled, looks, False), (grounded, ground_looks, True)
+        pooled, uneven, grounded = scenes // 5, scenes // 7, scenes // 6
+        plain = scenes - pooled - uneven - grounded
+        sizes = (
+            (plain, 1, None),
+            (pooled, looks, None),
+            (uneven, ground_looks, "uneven"),
+            (grounded, ground_looks, "even"),
+        )
         formation, shown = self._vehicles(library, kinds, scenes, grounded, generator)
         # Mostly where recognition is hard, with a tail up to scenes that are as good as noise-free.
         draw = uniform_between(0, 1, (scenes,), generator)
@@ -134,18 +141,30 @@ class HrrpDataModule(SeededDataModule):
         views, parts, first = torch.arange(len(shown), device=generator.device).view_as(formation.labels), [], 0
         for count, its_looks, ground in sizes:
             own, first = slice(first, first + count), first + count
-            faults = Impairments.random(count, generator, ground)
-            its_db = snr_db[own] + (faults.ground.cnr_db + 2 if faults.ground else 0)
+            standing, its_db, faults = self._on_ground(ground, formation[own], snr_db[own], generator)
             options = its_looks, self.cells, True, views[own], faults
-            parts.append(observe(shown, formation[own], its_db, self.radar, generator, *options))
+            parts.append(observe(shown, standing, its_db, self.radar, generator, *options))
+        labels, position_m = torch.cat([part.formation.labels for part in parts]), formation.position_m
         # No scene is drawn with the last decoy, the locator's false findings.
-        labels, position_m = formation.labels + (formation.labels >= len(self.names) + GHOST), formation.position_m
+        labels += labels >= len(self.names) + GHOST
         if drills := scenes * (split == "train"):
             parts.append(drill := self._drills(library, drills, generator))
             aimed_m = drill.formation.position_m + DRILL_ERROR_M * normal(generator, drills, 1, 2)
             labels, position_m = torch.cat([labels, drill.formation.labels]), torch.cat([position_m, aimed_m])
         moments = whitened(Moments.joined([Moments.of_scenes(part) for part in parts])).in_noise_units()
         return SceneBatch(moments, labels, position_m, torch.cat([part.extent_m for part in parts]), drills)
+
+    def _on_ground(
+        self, ground: str | None, formation: Formation, snr_db: Tensor, generator: torch.Generator
+    ) -> tuple[Formation, Tensor, Impairments]:
+        """The vehicles that show, their SNR, and what else the radar receives."""
+        if ground == "uneven":
+            return uneven_terrain(formation, snr_db, self.cells, self.radar.range_step_m, generator)
+        faults = Impairments.random(len(snr_db), generator)
+        if ground is None:
+            return formation, snr_db, faults
+        even = BeamGround.random(len(snr_db), generator)
+        return formation, snr_db + even.cnr_db + CLEARANCE_DB, replace(faults, ground=even)
 
     def _drills(self, library: Library, scenes: int, generator: torch.Generator) -> Scenes:
         count = torch.ones(scenes, dtype=torch.long, device=generator.device)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from metaradar.errors import InputError
+from metaradar.errors import positive_number
 from metaradar.simulation.vehicles import uniform_between
 
 OVERSAMPLING = 4
@@ -23,8 +23,7 @@ class MonopulseRadar:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not (isinstance(value, int | float) and 0 < value < math.inf):
-                raise InputError(f"{name} must be a positive number, got {value!r}")
+            positive_number(name, value)
 
     @property
     def ratio_m(self) -> float:

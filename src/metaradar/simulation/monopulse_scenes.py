@@ -144,17 +144,21 @@ def observe(
     energy = power * (size_m[..., 0] / radar.range_step_m + 1) * (formation.labels != ABSENT)
     amplitude = amplitude * (energy / amplitude.square().sum(-1)).sqrt()[..., None]
 
-    range_m, cross_range_m = (offset_m + formation.position_m[:, :, None]).flatten(1, 2).unbind(-1)
+    radar_has = impairments or Impairments()
+    amplitude, position_m = amplitude.flatten(1), (offset_m + formation.position_m[:, :, None]).flatten(1, 2)
+    if radar_has.buildings:
+        amplitude = torch.cat([amplitude, radar_has.buildings.amplitude], 1)
+        position_m = torch.cat([position_m, radar_has.buildings.position_m], 1)
+    range_m, cross_range_m = position_m.unbind(-1)
     ratio_m = radar.ratio_m * BEAM_LATITUDE ** (uniform_between(-1, 1, (scenes,), generator) * sometimes(0.3))
     ratio = cross_range_m / (ratio_m[:, None] * (1 + range_m / radar.range_m))
     cell = range_m / radar.range_step_m + cells // 2
     on_grid = sometimes(0.15)
     cell = torch.where(on_grid[:, None], cell.round(), cell)
     taper = uniform_between(-0.2, 0.6, (scenes,), generator).clamp(0, 0.5) * ~on_grid
-    radar_has = impairments or Impairments()
     if radar_has.taper is not None:
         taper = torch.full_like(taper, radar_has.taper)
-    echoes = echo(amplitude.flatten(1), cell, ratio, taper, looks, cells, generator, radar_has.band)
+    echoes = echo(amplitude, cell, ratio, taper, looks, cells, generator, radar_has.band)
     noise_taper = taper * (sometimes(0.3) | (radar_has.taper is not None))
     thermal = noise(noise_taper, looks, cells, generator, radar_has.band)
     if radar_has.ground:

@@ -1,5 +1,6 @@
 """Libraries made from a user's scatterers or range profiles."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,13 @@ from scipy.ndimage import label as connected
 from scipy.ndimage import maximum_filter1d
 
 from metaradar.errors import InputError
-from metaradar.simulation.vehicles import Library, bounds_m, uniform_between
+from metaradar.simulation.vehicles import Library, bounds_m, rotate, uniform_between
 
 MAX_SCATTERERS = 256
 # The widest gaps inside one vehicle: beside a cell that may be noise, and beside one that cannot be.
 GAP_M, CLEAR_GAP_M = 2.0, 5.0
+# Of a road vehicle. A few profiles seldom include one from the side, which would show the width.
+WIDEST_M = 3.0
 
 
 def library_of_scatterers(table: pd.DataFrame, view: np.ndarray) -> Library:
@@ -60,7 +63,7 @@ def laid_out(library: Library, copies: int, generator: torch.Generator) -> Libra
     along_m = library.offset_m[..., 0]
     depth_m = 2 * along_m.amax(1, keepdim=True).clamp(min=0.05)
     length_m = depth_m.quantile(0.9)
-    width_m = depth_m.quantile(0.1).clamp(0.15 * length_m, 0.5 * length_m)
+    width_m = depth_m.quantile(0.1).clamp(max=WIDEST_M).clamp(0.15 * length_m, 0.5 * length_m)
     diagonal_m = length_m.hypot(width_m)
     angle = (width_m / length_m).atan() + (depth_m / diagonal_m).clamp(max=1).acos()
     cosine, sine = angle.clamp(max=1.55).cos(), angle.clamp(max=1.55).sin()
@@ -71,6 +74,12 @@ def laid_out(library: Library, copies: int, generator: torch.Generator) -> Libra
     across_m = low_m.lerp(high_m, uniform_between(0, 1, along_m.shape, generator))
     across_m = across_m * uniform_between(-1, 1, depth_m.shape, generator).sign()
     return replace(library, offset_m=torch.stack([along_m, across_m], -1), cross_range_known=True)
+
+
+def at_any_aspect(library: Library, generator: torch.Generator) -> Library:
+    """Each view turned by a random angle."""
+    angle_rad = uniform_between(0, 2 * math.pi, (len(library),), generator)
+    return replace(library, offset_m=rotate(library.offset_m, angle_rad))
 
 
 def _check_spelling(names: list[str]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from metaradar.simulation.buildings import Buildings
 from metaradar.simulation.monopulse import MonopulseRadar
 from metaradar.simulation.monopulse_impairments import Impairments
 from metaradar.simulation.monopulse_scenes import WEAKER_DB, Formation, Scenes, draw_labels, observe, rows
@@ -13,6 +14,8 @@ from metaradar.simulation.vehicles import Library, extent_m, uniform_between
 # The distance in range between a pair's centres: a share of the distance at which they touch, plus metres.
 SPACINGS = {"separate": (1.0, 3.0), "touching": (1.0, 0.0), "overlapping": (0.2, 0.0)}
 APART_M, CLOSE_M = 10, 5
+# From the middle of the window to a building, which leaves a pair just clear of it.
+BUILDING_M = 12
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class GroupCase:
             weaker car that drives past a truck.
         library: The test views by default.
         views: Of each scene, at independent aspects. With several, the channels are `[scenes, views, looks, cells]`.
+        building_db: The SNR of a building behind the vehicles, or in the middle of a scene that has none.
         step_factor: The range step over the library's.
         alone: Recognise each scene in a call of its own.
     """
@@ -35,6 +39,7 @@ class GroupCase:
     library: Library | None = None
     views: int = 1
     impairments: Impairments | None = None
+    building_db: float | None = None
     step_factor: float = 1
     alone: bool = False
 
@@ -51,7 +56,11 @@ def draw_case(case: GroupCase, scenes: int, test: Library, radar: MonopulseRadar
     elif case.layout in SPACINGS:
         formation = _spaced(library, formation, views, *SPACINGS[case.layout])
     radar, cells = replace(radar, range_step_m=radar.range_step_m * case.step_factor), round(512 / case.step_factor)
-    seen = observe(library, formation, case.snr_db, radar, generator, case.looks, cells, False, views, case.impairments)
+    impairments = case.impairments or Impairments()
+    if case.building_db is not None:
+        snr_db, near_m = torch.full((len(views),), float(case.building_db)), BUILDING_M if case.count else -BUILDING_M
+        impairments = replace(impairments, buildings=Buildings.random(snr_db, near_m, radar.range_step_m, generator))
+    seen = observe(library, formation, case.snr_db, radar, generator, case.looks, cells, False, views, impairments)
     if case.views == 1:
         return seen
     sum, difference = (each.unflatten(0, (scenes, case.views)) for each in (seen.sum, seen.difference))

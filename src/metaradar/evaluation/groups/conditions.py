@@ -44,6 +44,7 @@ def _cases(trials: SceneTrials) -> dict[str, GroupCase]:
         "pair_15db_8_looks": GroupCase(2, 15, looks=8),
     }
     cases |= {f"{spacing}_15db": GroupCase(2, 15, layout=spacing) for spacing in SPACINGS}
+    cases |= {"single_10db": GroupCase(1, 10), "single_10db_8_looks": GroupCase(1, 10, looks=8)}
     if has_paper_scene(libraries.test):
         cases["paper_scene_15db"] = GroupCase(2, 15, layout="paper")
     if libraries.strangers:

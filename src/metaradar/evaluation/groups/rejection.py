@@ -46,6 +46,7 @@ class GroupRejection(GroupBenchmark):
                 at_90 = known[method]["own"].quantile(1 - KEPT)
                 rows.append((method, f"{name}_labelled_noise", *ratio_interval(highest < thresholds[method])))
                 rows.append((method, f"{name}_labelled_noise_at_90", *ratio_interval(highest < at_90)))
+                rows.append((method, f"{name}_reported_twice", *ratio_interval(each["reported"] > 1)))
                 curves[method, name] = known[method]["own"].to_numpy(), highest
         if "default" in self.methods and unknown is not None:
             rows += _over_views(SceneTrials(context, ["default"], self.scenes))
@@ -97,16 +98,18 @@ def _enrolment(trials: SceneTrials, by_mean: bool) -> list[tuple[str, str, float
 
 
 def scene_scores(trials: SceneTrials, case: GroupCase, scenes: int | None = None) -> dict[str, pd.DataFrame]:
-    """By method, each scene's highest score and the score of the finding at its vehicle, or -1 for none."""
+    """By method, each scene's highest score and the score of the finding at its vehicle, or -1 for none; and how
+    many findings are not labelled noise."""
 
     def measure(drawn: Scenes) -> pd.DataFrame:
         tables = []
-        for name, found, _ in trials.findings(drawn, case):
+        for name, found, threshold in trials.findings(drawn, case):
             highest, own = np.full((2, len(drawn.sum)), -1.0)
             np.maximum.at(highest, found.scene, found.score)
             paired = match(found, drawn.formation) != ABSENT
             own[found.scene[paired]] = found.score[paired]
-            tables.append(pd.DataFrame({"method": name, "highest": highest, "own": own}))
+            reported = np.bincount(found.scene[found.score >= threshold], minlength=len(own))
+            tables.append(pd.DataFrame({"method": name, "highest": highest, "own": own, "reported": reported}))
         return pd.concat(tables)
 
     return {str(name): each for name, each in trials.collect(case, measure, scenes).groupby("method", sort=False)}

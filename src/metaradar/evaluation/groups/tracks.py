@@ -13,6 +13,7 @@ from metaradar.evaluation.section import Context, Section
 from metaradar.groups.recognizer import NOISE
 from metaradar.groups.scoring import MATCH_M
 from metaradar.groups.tracks import recognize_tracks
+from metaradar.simulation.draws import derived_seed
 from metaradar.simulation.monopulse_impairments import BeamGround, Impairments
 from metaradar.simulation.monopulse_recording import Bursts, Drives, frame_times_s, record
 
@@ -33,16 +34,15 @@ class GroupTracks(GroupBenchmark):
         trials, waveform, detector = self.trials(context), Bursts(), load_detector(device=context.device)
         radar, library, recognizer = trials.data.radar, trials.data.libraries.test, trials.recognizers["default"]
         ground, mine = Impairments(BeamGround(self.snr_db + self.ground_db)), {}
-        for index in range(self.scenes)[context.rank :: context.world_size]:
-            seed = np.random.SeedSequence([context.seed, index]).generate_state(1)
-            generator = torch.Generator().manual_seed(int(seed[0]))
+        for index in context.share(range(self.scenes)):
+            generator = torch.Generator().manual_seed(derived_seed(context.seed, index))
             drives = Drives.pair(len(library.names), FRAMES * waveform.frame_period_s, generator)
             iq = record(library, drives, FRAMES, self.snr_db, ground, radar, waveform, generator)
             geometry = radar.axis_m(iq.shape[2]), radar.beamwidth_deg, radar.slope
             tracks = recognize_tracks(iq, *geometry, recognizer=recognizer, detector=detector)
             path_m = drives.at(frame_times_s(FRAMES, waveform))[0].numpy() + radar.range_m
             mine[index] = judged(tracks, path_m, [library.names[label] for label in drives.labels])
-        results = [each for _, each in sorted(item for part in context.gather(mine) for item in part.items())]
+        results = [each for _, each in sorted(context.joined(mine.items()))]
         reported, right = np.array([(len(each), each[:, 1].sum()) for each in results]).T
         rate, low, high = ratio_interval(right, np.maximum(reported, 2))
         row = {"rate": rate, "low": low, "high": high, "count_right": (reported == 2).mean()}

@@ -17,6 +17,7 @@ from metaradar.groups.channels import Channels
 from metaradar.groups.loading import TITLES, load_recognizer
 from metaradar.groups.recognizer import Findings
 from metaradar.groups.scoring import Tally
+from metaradar.simulation.draws import derived_seed
 from metaradar.simulation.monopulse_scenes import Scenes
 
 BLOCK = 100
@@ -56,8 +57,7 @@ class SceneTrials:
             )
 
     def draw(self, case: GroupCase, scenes: int, block: int = 0) -> Scenes:
-        seed = np.random.SeedSequence([self.context.seed, case.count, block]).generate_state(1)
-        generator = torch.Generator().manual_seed(int(seed[0]))
+        generator = torch.Generator().manual_seed(derived_seed(self.context.seed, case.count, block))
         return draw_case(case, scenes, self.data.libraries.test, self.data.radar, generator)
 
     def collect(
@@ -65,9 +65,9 @@ class SceneTrials:
     ) -> pd.DataFrame:
         """The rows that `measure` makes of every block of scenes, from all ranks."""
         scenes = scenes or self.scenes
-        starts = range(0, scenes, BLOCK)[self.context.rank :: self.context.world_size]
+        starts = self.context.share(range(0, scenes, BLOCK))
         mine = {start: measure(self.draw(case, min(BLOCK, scenes - start), start)) for start in starts}
-        blocks = {start: table for part in self.context.gather(mine) for start, table in part.items()}
+        blocks = dict(self.context.joined(mine.items()))
         return pd.concat([blocks[start] for start in sorted(blocks)], ignore_index=True)
 
     def findings(self, scenes: Scenes, case: GroupCase) -> Iterator[tuple[str, Findings, float]]:

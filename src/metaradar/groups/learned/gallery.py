@@ -18,6 +18,8 @@ STRANGER_ODDS = 0.01
 LONG_M = 9.5
 # Real vehicles also differ in ways that the made-up ones do not.
 LEAST_SPREAD = 0.01
+# Nine vehicles in ten have less stray echo about them than this share. Past it, the odds of a false finding rise.
+USUAL_STRAY, STRAY_LOG_ODDS = 0.04, 35.0
 
 
 def merged_log_odds(logits: Tensor) -> Tensor:
@@ -115,6 +117,7 @@ class Gallery:
         linear[:, count + SMALLER] += (self.lone_log_odds or 0) * seen.alone
         # A large object that is not enrolled is cut in two, so it need not look alone.
         linear[:, count + LARGER] += (self.lone_log_odds or 0) * (seen.alone if self.has_long_vehicle else 1)
+        linear[:, count + GHOST] += views * STRAY_LOG_ODDS * (seen.stray.median(1).values - USUAL_STRAY).clamp(min=0)
         shares = linear.log_softmax(1) + trained.logsumexp(1, True)
         known, others, enrolled = shares[:, :count], shares[:, count:], enrolled + (self.head_start or 0)
         if self.spread is not None:
@@ -147,6 +150,11 @@ class Gallery:
         others[:, GHOST] -= 1.5
         return label, (known - others.logsumexp(1)).double().sigmoid() * (1 - parts[:, 1]), evidence
 
+    def is_likely_false(self, seen: Sightings) -> Tensor:
+        """`[objects]`, whether each is twice as likely a false finding as a vehicle of the library."""
+        vehicles, others = self.logits(seen)
+        return others[:, GHOST] - vehicles.logsumexp(1) > math.log(2)
+
     def as_one(self, embeddings: Tensor) -> Tensor:
         """For the arbiter, from `[pairs, views, features]` of neighbours that were embedded as one finding."""
         logits, count = embeddings @ self.weight.T.to(embeddings) + self.bias.to(embeddings), self.trained_vehicles
@@ -161,8 +169,10 @@ class Gallery:
         """By decoy, which enrolled vehicles are of its size, if any is."""
         if self.lengths_m is None:
             return {}
-        nearest = torch.cdist(self.enrolled, self.means).argmin(1) - self.trained_vehicles
-        heirs = {SMALLER: nearest == SMALLER, LARGER: self.lengths_m > LONG_M}
+        count, logits = self.trained_vehicles, self.enrolled @ self.whitener.inverse() @ self.weight.T + self.bias
+        # A vehicle is small if, as that decoy's heir, it would win its own mean embedding.
+        as_heir = logits[:, count + SMALLER] + (self.lone_log_odds or 0) + (self.head_start or 0)
+        heirs = {SMALLER: as_heir > logits[:, :count].amax(1), LARGER: self.lengths_m > LONG_M}
         return {decoy: each for decoy, each in heirs.items() if each.any()}
 
     @property

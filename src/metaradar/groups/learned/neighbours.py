@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import normalize, one_hot
 
 from metaradar.groups.learned.arbiter import FAR_M, ONE, TWO
 from metaradar.groups.learned.density import Places
-from metaradar.groups.learned.sightings import Sightings
+from metaradar.groups.learned.sightings import CONDITIONS, Sightings
+
+# Conditions lie between 0 and 1. This puts them on the scale of the other features, which share a ridge penalty.
+CONDITION_SCALE = 4
 
 
 @dataclass(frozen=True)
@@ -40,21 +43,30 @@ class Neighbours:
         """`[pairs, features]` of the two as they were found, from `LearnedRecognizer.look`. The last is 1."""
         apart_m, mass = self.both(peaks.position_m).diff(dim=1)[:, 0].abs(), self.both(peaks.mass)[:, 1:]
         geometry = [apart_m / 3, apart_m.norm(dim=1, keepdim=True) / 3, mass.clamp(max=0.98).logit()]
-        looks = [self.both(each).mean(2).flatten(1) for each in (seen.embeddings, 4 * seen.conditions)]
+        looks = [self.both(each).mean(2).flatten(1) for each in (seen.embeddings, CONDITION_SCALE * seen.conditions)]
         return torch.cat([*looks, *geometry, torch.ones_like(mass)], 1)
 
+    @staticmethod
+    def brightness(features: int) -> Tensor:
+        """Weights of the `features` that give near 0 where the first finding is faint, and near 1 where it is clear."""
+        weight, last_five = torch.zeros(features), 5  # the geometry and the constant
+        weight[-1], weight[1 - 2 * CONDITIONS - last_five] = 1, -1 / CONDITION_SCALE
+        return weight
+
     def joined(self, peaks: Places, chances: Tensor) -> tuple[Places, Tensor]:
-        """Join the pairs that are more likely one vehicle of the library than two, by the arbiter's `chances`.
+        """Join the pairs whose likeliest account is one object, by the arbiter's `chances`.
 
         Returns:
             The findings that are left, and `[scenes, places, 2]`: the probability that each is only a part of a
-            vehicle of the library, and of an object too large for it.
+            vehicle of the library, and that it is all or part of an object too large for the library.
         """
-        one = chances[:, ONE] > chances[:, TWO]
+        one = chances.argmax(1) != TWO
         position_m, found, parts = peaks.position_m.clone(), peaks.found.clone(), torch.zeros_like(peaks.position_m)
         position_m[self.scene[one], self.first[one]] = self._middle_m(peaks)[one]
         found[self.scene[one], self.second[one]] = False
-        parts[self.scene, self.first] = parts[self.scene, self.second] = chances[:, ONE:] * ~one[:, None]
+        single = chances[:, ONE:]
+        once_joined = normalize(single, p=1) * single.new_tensor([0, 1])
+        parts[self.scene, self.first] = parts[self.scene, self.second] = once_joined.where(one[:, None], single)
         return Places(position_m, found, peaks.mass), parts
 
     def _middle_m(self, peaks: Places) -> Tensor:

@@ -17,6 +17,7 @@ from metaradar.groups.learned.model import GroupModel
 from metaradar.groups.learned.neighbours import Neighbours
 from metaradar.groups.learned.sightings import Sightings
 from metaradar.groups.learned.staging import stage, staged_scenes
+from metaradar.groups.learned.stray_echo import stray_share
 from metaradar.groups.moments import Moments, noise_power
 from metaradar.groups.recognizer import NOISE, Findings, Recognizer
 from metaradar.networks.parts import Recipe, rebuild
@@ -24,7 +25,7 @@ from metaradar.networks.storage import StoredModel, require_fit
 from metaradar.simulation.monopulse import MonopulseRadar
 from metaradar.simulation.monopulse_scenes import BEAM_LATITUDE
 from metaradar.simulation.vehicles import Library, extent_m
-from metaradar.simulation.vehicles_measured import laid_out, library_of_profiles
+from metaradar.simulation.vehicles_measured import at_any_aspect, laid_out, library_of_profiles
 
 ENROLMENT_SCENES, ENROLMENT_SNR_DB = 512, (12, 32)
 
@@ -58,29 +59,48 @@ class LearnedRecognizer(Recognizer):
         moments = moments.to(self.model.bins_m.device)
         level = noise_power(moments)
         moments = moments.in_noise_units(level)
-        peaks = self.model.locate(moments).peaks()
-        seen, power = self.look(moments, peaks)
-        if self.arbiter is not None:
-            pairs, before = Neighbours.of(peaks, self.arbiter.reach_m), peaks.found
-            features = pairs.features(peaks, seen)
-            if self.arbiter.pairs is not None:
-                features = torch.cat([self._as_one(moments, peaks, pairs), features], 1)
-            apart_m = peaks.apart_m()[pairs.scene, pairs.first, pairs.second]
-            worth = self._worth(moments.views, "views")
-            chances = self.arbiter.chances(features, apart_m, self.gallery.has_long_vehicle, worth)
-            peaks, parts = pairs.joined(peaks, chances)
-            if (changed := (peaks.found != before).any(1)).any():
-                those = moments[changed.repeat_interleave(moments.views)], peaks.of_scenes(changed)
-                again, power[changed] = self.look(*those)
-                seen.values[changed] = again.values
-            nearness = (-(peaks.apart_m().amin(2, keepdim=True) / NEAR_M).square()).exp()
-            seen.parts.copy_(torch.cat([parts, nearness], 2)[:, :, None])
+        peaks, seen, power = self._count(moments, self.model.locate(moments).peaks())
         seen = Sightings(seen.values[peaks.found].cpu())
+        if self._judges_joined:
+            seen.stray.copy_(self._stray(moments, peaks, seen))
         label, score, probability = self._judge(seen, "views")
         profile = (power * level.view(len(power), 1, -1, 1))[peaks.found].mean(1).sqrt()
         arrays = peaks.found.nonzero()[:, 0], peaks.position_m[peaks.found], profile
         scene, position_m, profiles = (each.numpy(force=True) for each in arrays)
         return Findings(scene, label, score, position_m, profiles, probability, seen.values.numpy())
+
+    @property
+    def _judges_joined(self) -> bool:
+        """False in a model of format 3 or earlier, whose encoder was never shown two findings as one."""
+        return self.arbiter is not None and self.arbiter.pairs is not None
+
+    def _count(self, moments: Moments, peaks: Places) -> tuple[Places, Sightings, Tensor]:
+        """Join the neighbours that are one object, and `look` at the findings that are left."""
+        seen, power = self.look(moments, peaks)
+        if self.arbiter is None:
+            return peaks, seen, power
+        pairs, before = Neighbours.of(peaks, self.arbiter.reach_m), peaks.found
+        features = pairs.features(peaks, seen)
+        if self._judges_joined:
+            features = torch.cat([self._as_one(moments, peaks, pairs), features], 1)
+        apart_m = peaks.apart_m()[pairs.scene, pairs.first, pairs.second]
+        worth = self._worth(moments.views, "views")
+        chances = self.arbiter.chances(features, apart_m, self.gallery.has_long_vehicle, worth)
+        peaks, parts = pairs.joined(peaks, chances)
+        if (changed := (peaks.found != before).any(1)).any():
+            those = moments[changed.repeat_interleave(moments.views)], peaks.of_scenes(changed)
+            again, power[changed] = self.look(*those)
+            seen.values[changed] = again.values
+        nearness = (-(peaks.apart_m().amin(2, keepdim=True) / NEAR_M).square()).exp()
+        seen.parts.copy_(torch.cat([parts, nearness], 2)[:, :, None])
+        return peaks, seen, power
+
+    def _stray(self, moments: Moments, peaks: Places, seen: Sightings) -> Tensor:
+        """`[objects, views]`, the share of the echo about each that no likely vehicle accounts for."""
+        likely = peaks.found.masked_scatter(peaks.found, ~self.gallery.is_likely_false(seen).to(peaks.found))
+        position_m, likely = (each.repeat_interleave(moments.views, 0) for each in (peaks.position_m, likely))
+        share = stray_share(moments, position_m, likely, self.model.range_step_m)
+        return share.unflatten(0, (-1, moments.views)).mT[peaks.found]
 
     def _as_one(self, moments: Moments, peaks: Places, pairs: Neighbours) -> Tensor:
         """`[pairs, features]`: what the encoder makes of each pair if it is taken for one vehicle."""
@@ -169,7 +189,9 @@ class LearnedRecognizer(Recognizer):
         length_m = float(extent_m(library.amplitude, library.offset_m)[:, 0].quantile(0.9))
         self.gallery = self.gallery.with_vehicle(seen, self.names.index(label), length_m)
         if self.arbiter is not None and self.arbiter.pairs is not None:
-            views = laid_out(library, -(-2 * ENROLMENT_SCENES // len(library)), torch.Generator().manual_seed(0))
+            # A few profiles miss most aspects, and the arbiter would learn those profiles instead of the shape.
+            generator = torch.Generator().manual_seed(0)
+            views = at_any_aspect(laid_out(library, -(-2 * ENROLMENT_SCENES // len(library)), generator), generator)
             index = self.names.index(label) - self.gallery.trained_vehicles
             self.arbiter = self.arbiter.with_vehicle(index, self.halves(views), len(views))
 

@@ -17,10 +17,10 @@ class Sightings:
     """One row for each object.
 
     Attributes:
-        values: `[objects, views, features + CONDITIONS + PARTS]`. After the embedding come its conditions, which are
-            0 for a bright vehicle on its own and near 1 if it is faint, is not alone, or has many looks. Last are
-            the probabilities that it is only a part of a vehicle, and of something larger, and how near
-            the next object stands, from 0 to 1.
+        values: `[objects, views, features + CONDITIONS + PARTS + 1]`. First is the embedding. Its conditions are 0 for
+            a bright vehicle on its own, and near 1 if it is faint, is not alone, or has many looks. Its parts are the
+            probabilities that it is only a part of a vehicle and that it belongs to something too large, and how near
+            the next object stands, from 0 to 1. Last is its `stray_share`.
     """
 
     values: Tensor
@@ -34,7 +34,7 @@ class Sightings:
         faint = 1 / (1 + energy * looks[scene, None].sqrt() / energy.new_tensor(ENERGIES))
         crowded = 1 - energy / (energy + others.sum(1, keepdim=True)).clamp(min=1e-20)
         conditions = [faint, shared[:, None], crowded, 1 - 1 / looks[scene, None]]
-        return cls(pad(torch.cat([embeddings, *conditions], 1), (0, PARTS))[:, None].cpu())
+        return cls(pad(torch.cat([embeddings, *conditions], 1), (0, PARTS + 1))[:, None].cpu())
 
     @classmethod
     def joined(cls, parts: Sequence["Sightings"]) -> "Sightings":
@@ -45,11 +45,11 @@ class Sightings:
 
     @property
     def embeddings(self) -> Tensor:
-        return self.values[..., : -CONDITIONS - PARTS]
+        return self.values[..., : -CONDITIONS - PARTS - 1]
 
     @property
     def conditions(self) -> Tensor:
-        return self.values[..., -CONDITIONS - PARTS : -PARTS]
+        return self.values[..., -CONDITIONS - PARTS - 1 : -PARTS - 1]
 
     @property
     def alone(self) -> Tensor:
@@ -58,4 +58,8 @@ class Sightings:
 
     @property
     def parts(self) -> Tensor:
-        return self.values[..., -PARTS:]
+        return self.values[..., -PARTS - 1 : -1]
+
+    @property
+    def stray(self) -> Tensor:
+        return self.values[..., -1]

@@ -1,7 +1,7 @@
 """Weighted mean shift: the kernel, the function, and a scikit-learn estimator."""
 
 from math import dist
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Self, TypeGuard
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from metaradar.errors import InputError
+from metaradar.errors import InputError, positive_number
 
 
 def climb(
@@ -111,8 +111,7 @@ class WeightedMeanShift(ClusterMixin, BaseEstimator):
         weight = _weights(sample_weight, len(points))
         bandwidth = _default_bandwidth(points, weight) if self.bandwidth is None else self.bandwidth
         for name, value in {"bandwidth": bandwidth, "merge": self.merge, "tol": self.tol}.items():
-            if not (isinstance(value, Real) and 0 < float(value) < np.inf):
-                raise InputError(f"{name} must be a positive number, got {value!r}")
+            positive_number(name, value)
         if not (isinstance(self.max_iter, Integral) and self.max_iter > 0):
             raise InputError(f"max_iter must be a positive integer, got {self.max_iter!r}")
         # Sorting makes the result independent of the order of the rows, also among equal weights.

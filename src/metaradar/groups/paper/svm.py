@@ -66,11 +66,6 @@ class Svm:
         sums = np.concatenate([np.exp(np.maximum(block @ right.T, -30)) @ weights for block in blocks])
         return sums.reshape(len(points), *self.bias.shape) + self.bias
 
-    def classify(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The vehicle with most votes, and a score that is above one half where it also beats noise."""
-        label, margins = self.vote(features)
-        return label, expit(margins[:, 1])
-
     def vote(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The vehicle with most votes, and `[samples, 2]`: its margins over its nearest rival and over noise."""
         margins = self.margins(features)
