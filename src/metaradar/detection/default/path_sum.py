@@ -54,7 +54,7 @@ class PathSum:
         self.usual[looks.frames_used < SETTLED_FRAMES] = max(YOUNG_ERRORS)
 
     def __call__(self, series: Tensor, strong_doppler: Tensor) -> Sums:
-        """Take the last frames of `series`. `strong_doppler` `[cells, frames]` is as for `Looks`."""
+        """Take the last frames of `series`. `strong_doppler` `[cells, frames]` is NaN, or what one frame shows."""
         looks, paths, count = self.looks, self.paths, strong_doppler.shape[1]
         outputs, shown = looks(series, strong_doppler)
         # A model made from other cells errs alike in every frame, and its errors would add up.
