@@ -14,7 +14,7 @@ callbacks:
       sparse 4: [0, 0.5, 2, 3]
       L of 3: [[0.5, 0], [0, 0.5], [0, 0]]
       sum and difference: {beamwidth_deg: 4}
-    backgrounds:
+    backgrounds: &backgrounds
       noise: {clutter: noise}
       independent: {clutter: IV}
       10 degrees wide: {clutter: IV, angle_deg: 2, spread_deg: 10}
@@ -29,7 +29,7 @@ callbacks:
       default: {name: trained}
     arrays:
       line of 8: 8
-    backgrounds: ${..antennas.backgrounds}
+    backgrounds: *backgrounds
     snrs_db: [15, 30]
     targets: 1500
     most_trials: 4e4
