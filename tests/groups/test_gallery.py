@@ -8,7 +8,7 @@ from scipy.stats import norm
 from torch.nn.functional import pad
 
 from metaradar.groups.calibration import fit_platt, label_probability
-from metaradar.groups.learned.gallery import Gallery
+from metaradar.groups.learned.gallery import SHRINKAGE, Gallery
 from metaradar.groups.learned.sightings import CONDITIONS, PARTS, Sightings
 from metaradar.training.groups.calibration import error_correlation, leniency
 from metaradar.training.groups.enrolment import prototype_loss
@@ -46,6 +46,13 @@ def test_a_stranger_is_rejected_from_many_views_and_named_once_enrolled(gallery)
     assert rejected(1) < 0.5 < 0.9 < rejected(8)
     enrolled = gallery.with_vehicle(views_of(stranger[:10], 1, 5), 2)
     assert (enrolled.classify(views_of(stranger, 8, 6), 8)[0] == 2).float().mean() > 0.9
+
+
+def test_a_stranger_may_lie_in_a_direction_that_no_made_up_kind_took():
+    labels, spread = torch.arange(5).repeat(2000), torch.tensor([3.0, 0, 0])
+    kinds = views_of(views_of(torch.zeros(2000, 3), 1, 1).embeddings[:, 0] * spread.sqrt(), 10, 2)
+    fitted = Gallery.fit(views_of(MEANS[labels], 1, 0), labels, kinds.embeddings, MEANS, torch.zeros(5))
+    assert fitted.spread.tolist() == pytest.approx([1 / (1 + SHRINKAGE)] * 3, rel=0.1)
 
 
 def test_a_calibration_undoes_overconfidence():

@@ -7,10 +7,12 @@ import torch
 from metaradar import InputError, load_recognizer
 from metaradar.evaluation.groups.cases import GroupCase, draw_case
 from metaradar.groups.channels import Channels
+from metaradar.groups.learned.arbiter import ONE, ONE_LARGER
 from metaradar.groups.loading import SHIPPED
 from metaradar.groups.scoring import Tally
 from metaradar.simulation.vehicles_measured import profiles_of
 from metaradar.simulation.vehicles_simulated import simulate_library
+from metaradar.training.groups.arbiter import resolving_shifts
 
 PAIR = [("truck", -8, -5), ("car", 6, 5)]
 
@@ -147,3 +149,20 @@ def test_one_vehicle_is_seldom_taken_for_two_even_an_enrolled_bus(recognizer):
     recognizer.enrol("bus", profiles_of(buses[torch.arange(10)], 0.15))
     buses = buses[torch.arange(10, 310)].only(recognizer.names)
     assert rate_of(recognizer, 1, buses, 500) >= 0.78 and reported_twice(recognizer, buses) < 0.09
+    pairs = draw_case(GroupCase(2, 20), 300, known, recognizer.radar, generator)
+    assert np.mean([len(each) == 2 for each in recognizer.recognize(pairs.sum, pairs.difference, pairs.range_m)]) > 0.92
+
+
+def test_an_arbiter_that_takes_close_pairs_for_large_objects_is_corrected(recognizer):
+    generator, arbiter = torch.Generator().manual_seed(0), recognizer.arbiter
+    known = simulate_library({"truck": (8, 2.5), "car": (4.5, 1.8)}, 300, generator)
+    pairs = draw_case(GroupCase(2, 20, layout="close"), 300, known, recognizer.radar, generator)
+
+    def counted():
+        return np.mean([len(each) == 2 for each in recognizer.recognize(pairs.sum, pairs.difference, pairs.range_m)])
+
+    before = counted()
+    arbiter.weight[ONE_LARGER, -1] += 4
+    assert counted() < before - 0.1
+    arbiter.weight[ONE:] -= resolving_shifts(recognizer, arbiter, known, 256, 300, generator)
+    assert counted() > before - 0.05  # It may still take as many as `ONE` does.

@@ -11,10 +11,18 @@ TWO, ONE, ONE_LARGER = range(3)
 CLASSES = 3
 # The locator puts the halves of a trained vehicle within the first distance, and those of a bus within the second.
 NEAR_M, FAR_M = 9.0, 11.0
+# The prior of a pair, against a single vehicle: most groups stand well apart.
+CLOSE_M, CLOSE_WEIGHT, APART_WEIGHT = 8.5, 0.25, 3.0
 KEPT_PAIRS = 1500
-FREEDOM = 0.03  # The inverse strength of the ridge penalty.
+# The inverse strength of the ridge penalty. An enrolled vehicle is one shape, and bears a closer fit than a library.
+FREEDOM, ENROLLED_FREEDOM = 0.03, 0.15
 # In a model of format 3, findings this close are the ends of a long enrolled vehicle, unless the odds are this high.
 ENDS_M, ENDS_LOG_ODDS = 8.5, 7.0
+
+
+def pair_weights(apart_m: Tensor) -> Tensor:
+    """How common pairs this far apart are taken to be."""
+    return torch.where(apart_m < CLOSE_M, CLOSE_WEIGHT, APART_WEIGHT)
 
 
 @dataclass(frozen=True)
@@ -37,28 +45,30 @@ class Arbiter:
     @classmethod
     def fit(cls, features: Tensor, answers: Tensor, weights: Tensor | None = None) -> "Arbiter":
         """`weights` `[samples]` say how common each one's kind of scene is."""
-        weight = _regression(features, answers, CLASSES, weights)
+        weight = _regression(features, answers, CLASSES, FREEDOM, weights)
         return cls(weight, features[answers == TWO][:KEPT_PAIRS].half(), torch.zeros(()), weight[:0])
 
-    def odds_of_two(self, features: Tensor) -> Tensor:
-        """`[pairs]`, the log-odds against one trained vehicle."""
-        return features @ (self.weight[TWO] - self.weight[ONE])
+    def odds_of_two(self, features: Tensor, against: int = ONE) -> Tensor:
+        """`[pairs]`, the log-odds against one trained vehicle, or against `ONE_LARGER`."""
+        return features @ (self.weight[TWO] - self.weight[against])
 
     @property
     def reach_m(self) -> float:
         return NEAR_M if self.enrolled is not None and not len(self.enrolled) else FAR_M
 
-    def with_vehicle(self, index: int, halves: Tensor, scenes: int) -> "Arbiter":
+    def with_vehicle(self, index: int, halves: Tensor, scenes: int, apart_m: Tensor) -> "Arbiter":
         """Learn enrolled vehicle `index` from the features of its `halves` in this many scenes of it alone.
 
-        Its odds are then raised until these scenes are split no more often than the trained vehicles' are.
+        Its odds are then raised until these scenes are split no more often than the trained vehicles' are, but never so
+        far that a greater share than that of true pairs is joined. `apart_m` `[samples]` is their findings' distance.
         """
         assert self.pairs is not None and self.split is not None and self.enrolled is not None
-        features = torch.cat([self.pairs.float(), halves])
-        row = _regression(features, (torch.arange(len(features)) >= len(self.pairs)).long(), 2)[0]
-        log_odds, allowed = (halves[self.odds_of_two(halves) >= 0] @ row).sort().values, int(self.split * scenes)
-        if allowed < len(log_odds):
-            row[-1] -= log_odds[allowed].clamp(max=0)
+        pairs, weights = self.pairs.float(), pair_weights(apart_m)
+        answers = pad(torch.ones(len(halves), dtype=torch.long), (len(pairs), 0))
+        both = torch.cat([pairs, halves])
+        row = _regression(both, answers, 2, ENROLLED_FREEDOM, pad(weights, (0, len(halves)), value=1))[0]
+        needed = exceeded_by(-halves[self.odds_of_two(halves) >= 0] @ row, self.split * scenes).clamp(min=0)
+        row[-1] += needed.minimum(-exceeded_by(pairs @ row, self.split * weights.sum(), weights))
         return replace(self, enrolled=torch.cat([self.enrolled[:index], row[None], self.enrolled[index + 1 :]]))
 
     def chances(self, features: Tensor, apart_m: Tensor, long_enrolled: bool, views: float = 1) -> Tensor:
@@ -73,9 +83,16 @@ class Arbiter:
         return torch.stack([two, (1 - two - larger).clamp(min=0), larger], 1)
 
 
-def _regression(features: Tensor, answers: Tensor, classes: int, weights: Tensor | None = None) -> Tensor:
+def exceeded_by(values: Tensor, most: Tensor | float, weights: Tensor | None = None) -> Tensor:
+    """The lowest level that at most `most` of `values` exceed, by count or by `weights`. Infinite if there is none."""
+    values, order = values.sort(descending=True)
+    counts = torch.arange(len(values) + 1) if weights is None else pad(weights[order].cumsum(0), (1, 0))
+    return torch.cat([torch.tensor([torch.inf]), values, torch.tensor([-torch.inf])])[(counts <= most).sum()]
+
+
+def _regression(features: Tensor, answers: Tensor, classes: int, freedom: float, weights: Tensor | None) -> Tensor:
     # One blank pair of each kind keeps the fit defined on any sample.
     features, answers = pad(features, (0, 0, classes, 0)), torch.cat([torch.arange(classes), answers])
-    regression = LogisticRegression(C=FREEDOM, fit_intercept=False, solver="newton-cholesky")
+    regression = LogisticRegression(C=freedom, fit_intercept=False, solver="newton-cholesky")
     regression.fit(features.double(), answers, None if weights is None else pad(weights, (classes, 0), value=1))
     return torch.tensor(regression.coef_).float().contiguous()

@@ -12,11 +12,11 @@ from metaradar.groups.learned.sightings import Sightings
 # After the library's vehicles come objects too small for it, objects too large, and findings that are no object.
 SMALLER, LARGER, GHOST = range(3)
 DECOYS = 3
-SHRINKAGE = 0.01
+# Directions in which a class hardly varies have heavy tails, so they are not whitened in full.
+SHRINKAGE = 0.05
 STRANGER_ODDS = 0.01
 # The locator often splits an enrolled vehicle that is longer than this.
 LONG_M = 9.5
-# Real vehicles also differ in ways that the made-up ones do not.
 LEAST_SPREAD = 0.01
 # Nine vehicles in ten have less stray echo about them than this share. Past it, the odds of a false finding rise.
 USUAL_STRAY, STRAY_LOG_ODDS = 0.04, 35.0
@@ -37,7 +37,7 @@ class Gallery:
 
     Attributes:
         weight: `[vehicles + DECOYS, features]`, with `bias`.
-        whitener: `[features, features]`, to where each class has unit covariance and the prior a diagonal one.
+        whitener: `[features, features]`, to where each class has about unit covariance and the prior a diagonal one.
         means: `[vehicles + DECOYS, features]` in that space, and `enrolled` likewise.
         trends: `[vehicles + DECOYS, conditions, features]`, how each mean moves with a sighting's conditions.
         spread: `[features]`, the prior's variances. It and what is beside it are None in a model of 0.2.0 or earlier.
@@ -68,11 +68,11 @@ class Gallery:
         residuals = embeddings - (regressors[:, None] @ lines[labels])[:, 0]
         variance, axes = torch.linalg.eigh(residuals[labels < len(bias) - DECOYS].T.cov())
         whitener = axes * (variance.clamp(min=0) + SHRINKAGE * variance.mean()).rsqrt()
-        spread, axes = torch.linalg.eigh((kinds.mean(1) @ whitener).T.cov())
-        spread = spread - 1 / kinds.shape[1]
-        whitener = whitener @ axes
+        # Made-up kinds show how far out a new vehicle lies, but not which way: each lies by the one it was made from.
+        kinds = kinds @ whitener
+        spread = (kinds.mean(1).var(0).mean() - kinds.var(1).mean() / kinds.shape[1]).clamp(min=LEAST_SPREAD)
         lines, none = lines @ whitener, whitener[:0]
-        return cls(weight, bias, whitener, lines[:, 0], none, lines[:, 1:], spread.clamp(min=LEAST_SPREAD))
+        return cls(weight, bias, whitener, lines[:, 0], none, lines[:, 1:], spread.repeat(len(whitener)))
 
     @property
     def trained_vehicles(self) -> int:

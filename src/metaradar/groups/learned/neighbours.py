@@ -12,6 +12,7 @@ from metaradar.groups.learned.sightings import CONDITIONS, Sightings
 
 # Conditions lie between 0 and 1. This puts them on the scale of the other features, which share a ridge penalty.
 CONDITION_SCALE = 4
+DISTANCE_UNIT_M = 3
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,16 @@ class Neighbours:
 
     def features(self, peaks: Places, seen: Sightings) -> Tensor:
         """`[pairs, features]` of the two as they were found, from `LearnedRecognizer.look`. The last is 1."""
-        apart_m, mass = self.both(peaks.position_m).diff(dim=1)[:, 0].abs(), self.both(peaks.mass)[:, 1:]
-        geometry = [apart_m / 3, apart_m.norm(dim=1, keepdim=True) / 3, mass.clamp(max=0.98).logit()]
+        apart = self.both(peaks.position_m).diff(dim=1)[:, 0].abs() / DISTANCE_UNIT_M
+        mass = self.both(peaks.mass)[:, 1:]
+        geometry = [apart, apart.norm(dim=1, keepdim=True), mass.clamp(max=0.98).logit()]
         looks = [self.both(each).mean(2).flatten(1) for each in (seen.embeddings, CONDITION_SCALE * seen.conditions)]
         return torch.cat([*looks, *geometry, torch.ones_like(mass)], 1)
+
+    @staticmethod
+    def distance_m(features: Tensor) -> Tensor:
+        """`[pairs]`, between the two findings that gave these `features`."""
+        return features[:, -3].float() * DISTANCE_UNIT_M
 
     @staticmethod
     def brightness(features: int) -> Tensor:

@@ -189,11 +189,13 @@ class LearnedRecognizer(Recognizer):
         length_m = float(extent_m(library.amplitude, library.offset_m)[:, 0].quantile(0.9))
         self.gallery = self.gallery.with_vehicle(seen, self.names.index(label), length_m)
         if self.arbiter is not None and self.arbiter.pairs is not None:
-            # A few profiles miss most aspects, and the arbiter would learn those profiles instead of the shape.
             generator = torch.Generator().manual_seed(0)
-            views = at_any_aspect(laid_out(library, -(-2 * ENROLMENT_SCENES // len(library)), generator), generator)
+            views = laid_out(library, -(-2 * ENROLMENT_SCENES // len(library)), generator)
+            # The profiles are true to their own aspects but miss most others, so they are also shown turned.
+            halves = torch.cat([self.halves(views), self.halves(at_any_aspect(views, generator))])
             index = self.names.index(label) - self.gallery.trained_vehicles
-            self.arbiter = self.arbiter.with_vehicle(index, self.halves(views), len(views))
+            apart_m = Neighbours.distance_m(self.arbiter.pairs)
+            self.arbiter = self.arbiter.with_vehicle(index, halves, 2 * len(views), apart_m)
 
     def classify(self, profiles: ArrayLike | Tensor, range_step_m: float | None = None) -> list[tuple[str, float]]:
         """The label and score of each single-target profile, given as for `enrol`."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from metaradar.data.hrrp import HrrpDataModule
-from metaradar.groups.learned.arbiter import ONE, ONE_LARGER, TWO, Arbiter
+from metaradar.groups.learned.arbiter import ONE, ONE_LARGER, TWO, Arbiter, exceeded_by, pair_weights
 from metaradar.groups.learned.gallery import LARGER
 from metaradar.groups.learned.neighbours import Neighbours
 from metaradar.groups.learned.recognizer import LearnedRecognizer
@@ -17,8 +17,7 @@ from metaradar.simulation.vehicles_made_up import MadeUpKinds
 
 BLOCK_SCENES = 256
 LARGER_KINDS = 64
-# The prior, against a single vehicle: most groups stand well apart.
-CLOSE_M, CLOSE_WEIGHT, APART_WEIGHT, LARGER_WEIGHT = 8.5, 0.25, 3.0, 0.7
+LARGER_WEIGHT = 0.7  # The prior, against a vehicle of the library.
 # The resolution: this share of validation pairs, this far apart and this bright, is counted as two. The more there
 # are, the more single vehicles are counted twice.
 RESOLVED, RESOLUTION_M, RESOLUTION_SNR_DB = 0.84, 5.0, 20.0
@@ -35,14 +34,14 @@ def fit_arbiter(recognizer: LearnedRecognizer, data: HrrpDataModule, scenes: int
         truth = torch.where(batch.present[:, 1], TWO, ONE)
         features.append(own)
         answers.append(truth[scene])
-        close = (batch.position_m[:, 0] - batch.position_m[:, 1]).norm(dim=1) < CLOSE_M
-        weights.append(torch.where(truth == TWO, torch.where(close, CLOSE_WEIGHT, APART_WEIGHT), 1)[scene])
+        apart_m = (batch.position_m[:, 0] - batch.position_m[:, 1]).norm(dim=1)
+        weights.append(torch.where(truth == TWO, pair_weights(apart_m), 1)[scene])
     features.append(halves := recognizer.halves(_larger_vehicles(data, scenes // 3, generator)))
     answers.append(torch.full((len(halves),), ONE_LARGER))
     weights.append(torch.full((len(halves),), LARGER_WEIGHT))
     arbiter = Arbiter.fit(*map(torch.cat, (features, answers, weights)))
     library = data.libraries.calibration or data.libraries.val
-    arbiter.weight[ONE] -= _resolving_shift(recognizer, arbiter, library, data.cells, scenes // 2, generator)
+    arbiter.weight[ONE:] -= resolving_shifts(recognizer, arbiter, library, data.cells, scenes // 2, generator)
     alone = library[torch.linspace(0, len(library) - 1, scenes // 3 + 1).long()]
     return replace(arbiter, split=(arbiter.odds_of_two(recognizer.halves(alone)) >= 0).sum() / len(alone))
 
@@ -55,7 +54,7 @@ def _larger_vehicles(data: HrrpDataModule, views: int, generator: torch.Generato
     return replace(library, labels=kind.repeat(LARGER_KINDS), amplitude=amplitude, offset_m=offset_m)
 
 
-def _resolving_shift(
+def resolving_shifts(
     recognizer: LearnedRecognizer,
     arbiter: Arbiter,
     library: Library,
@@ -63,17 +62,20 @@ def _resolving_shift(
     scenes: int,
     generator: torch.Generator,
 ) -> Tensor:
-    """The least weights to add for two vehicles, so that the share `RESOLVED` of close pairs is counted right.
+    """`[2, features]`, the least weights to take from `ONE` and `ONE_LARGER`, so that close pairs are counted right.
 
-    They act only on bright findings. Faint ones cannot be resolved, and would just be counted twice more often.
+    `ONE` leaves the share `RESOLVED` of them. `ONE_LARGER`, which loses both vehicles, takes no more than `ONE` does.
+    The weights act only on bright findings. Faint ones cannot be resolved, and would just be counted twice more often.
     """
-    margins, brightness = [], Neighbours.brightness(arbiter.weight.shape[1])
+    parts, unresolved, brightness = [], 0, Neighbours.brightness(arbiter.weight.shape[1])
     for count in torch.full((scenes,), 2).split(BLOCK_SCENES):
         formation = rows(draw_labels(count, torch.ones(len(library.names)), generator), generator, 2, RESOLUTION_M)
         seen = observe(library, formation, RESOLUTION_SNR_DB, recognizer.radar, generator, cells=cells)
         features, scene, found = recognizer.neighbours(Moments.of_scenes(seen).in_noise_units())
-        margin = torch.full(count.shape, MOST_SHIFT).index_put(
-            (scene,), arbiter.odds_of_two(features) / (features @ brightness)
-        )
-        margins.append(margin.where(found == 2, -MOST_SHIFT))
-    return -brightness * torch.cat(margins).quantile(1 - RESOLVED).clamp(-MOST_SHIFT, MOST_SHIFT)
+        parts.append(features[found[scene] == 2])
+        unresolved += int((found != 2).sum())
+    features = torch.cat(parts)
+    one, larger = (-arbiter.odds_of_two(features, each) / (features @ brightness) for each in (ONE, ONE_LARGER))
+    one_shift = exceeded_by(one, (1 - RESOLVED) * scenes - unresolved).clamp(-MOST_SHIFT, MOST_SHIFT)
+    larger_shift = exceeded_by(larger, (one > one_shift).sum()).clamp(min=0)
+    return torch.stack([one_shift, larger_shift])[:, None] * brightness

@@ -45,11 +45,12 @@ def prototype_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
 
 
 def made_up_kinds(model: GroupModel, data: HrrpDataModule, scenes: int) -> Sightings:
-    """A row of views for each of many kinds of vehicle that the library does not have."""
+    """A row of views for each of many kinds of vehicle that the library does not have, but of its sizes."""
     generator, library, parts = torch.Generator().manual_seed(data.seed), data.libraries.train, []
-    kind = torch.arange(KINDS).repeat_interleave(KIND_VIEWS)
+    # The first two of a draw are the odd sizes, which have classes of their own.
+    kind = torch.arange(KINDS).repeat_interleave(KIND_VIEWS) + 2
     for _ in range(scenes // (2 * len(kind)) + 1):
-        amplitude, offset_m = MadeUpKinds.draw(data.sizes_m, KINDS - 2, generator).views(library, kind, generator)
+        amplitude, offset_m = MadeUpKinds.draw(data.sizes_m, KINDS, generator).views(library, kind, generator)
         parts.append(
             stage(model, replace(library, labels=kind, amplitude=amplitude, offset_m=offset_m), data.radar, 1, SNR_DB)
         )
