@@ -5,7 +5,8 @@ defaults:
 
 export: last
 model:
-  soap: false
+  supcon_weight: 0.01
+  meta_weight: 0.1
 trainer:
-  max_steps: 4500
-  val_check_interval: 500
+  max_steps: 1800
+  val_check_interval: 600

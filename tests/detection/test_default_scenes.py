@@ -125,8 +125,7 @@ def test_censoring_leaves_the_clutters_covariance():
 def test_quantiles_leave_out_dead_cells_as_numpy_does():
     values = torch.randn(50, 24, generator=torch.Generator().manual_seed(0))
     values[values > 0.8] = torch.nan
-    found, count = live_quantiles(values, (0.85,))
-    assert count.tolist() == values.isfinite().sum(1).tolist()
+    found = live_quantiles(values, (0.85,))
     assert (found[:, 0].numpy() == np.nanquantile(values, 0.85, axis=1, method="nearest")).mean() > 0.9
 
 

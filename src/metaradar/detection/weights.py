@@ -37,6 +37,11 @@ def shipped_scene_weights() -> dict[str, Tensor]:
     return {name: each for name, each in load_model(_shipped("default")).tensors.items() if name.startswith("scene.")}
 
 
+def widened(w):
+    k="scene.arbiter.stem.weight"
+    return w | {k: torch.nn.functional.pad(w[k], (141 - w[k].shape[1], 0))} if k in w else w
+
+
 def _shipped(name: str | Path) -> Path:
     return Path(str(files("metaradar") / "weights" / f"{name}.safetensors"))
 
@@ -63,6 +68,7 @@ def load_network(source: str | Path, trust_code: bool = False) -> tuple[Network,
         raise InputError(f"{path} is damaged: {error}") from error
     migrated = stored.version < 3 and isinstance(network, DefaultNetwork)
     weights = (shipped_scene_weights() if migrated else {}) | stored.tensors
+    weights = widened(weights)
     require_fit(path, weights, network)
     network.load_state_dict(weights)
     return network.eval(), curves

@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot, softplus
 
 from metaradar.batches import batch_size
 from metaradar.detection.default.background import Background
-from metaradar.detection.default.peaks import MARGINAL, MATCHED, RANGE, TESTS, Peaks
+from metaradar.detection.default.peaks import ENCODER, MARGINAL, MATCHED, RANGE, TESTS, Peaks
 from metaradar.detection.default.surroundings import Surroundings, marginal_inputs
 from metaradar.networks.cell_model import at_doppler
 
@@ -52,43 +52,44 @@ class Arbitration:
         """Those of `peaks` that their own test finds worth a look, with their final statistic."""
         if not len(peaks.cell):
             return peaks
-        background, step = self.background, batch_size(peaks.cell.device, 2**10)
-        context, share = background.context, self._shares(peaks)
-        (hopeful,) = (self.statistic(peaks.power, share) > ARBITRATED).nonzero(as_tuple=True)
+        share, encoders = self._shares(peaks), peaks.test == ENCODER
+        (hopeful,) = (encoders | (self.statistic(peaks.power, share) > ARBITRATED)).nonzero(as_tuple=True)
+        peaks, share = peaks[hopeful], share[hopeful]
+        most = self._limited(peaks, share)
+        own = replace(peaks, statistic=peaks.statistic.minimum(most))[peaks.test == ENCODER]
+        (doubted,) = ((peaks.test != ENCODER) & (most > ARBITRATED)).nonzero(as_tuple=True)
+        pieces = doubted.split(batch_size(doubted.device, 2**10)) if len(doubted) else []
+        return Peaks.joined([own, *(self._judged(peaks[at], share[at], most[at]) for at in pieces)])
 
-        def piece(rows: Tensor) -> Peaks:
-            own = peaks[rows]
-            inputs = marginal_inputs(
-                background.filters, context, background.recent, background.looks, own.cell, own.doppler
-            )
-            slack = at_doppler(background.slack, own.doppler[:, None], own.cell)[:, 0]
-            evidence = background.network.scene.marginal(inputs).evidence(own.power / slack).nan_to_num(0)
-            evidence = torch.where(own.test == RANGE, background.view.evidence(own.power), evidence)
-            own = replace(own, statistic=self.statistic(evidence, share[rows]))
-            measures = torch.stack([own.statistic, 1 + evidence / 4, own.power / 4], 1).log().nan_to_num(0, 0, 0)
-            own = self.limited(own)
-            (kept,) = (own.statistic > ARBITRATED).nonzero(as_tuple=True)
-            if not len((own := own[kept]).cell):
-                return own
-            seen = [self.surroundings(own.cell, own.frame, own.doppler), inputs[kept], one_hot(own.test, TESTS)]
-            log_odds = self.arbiter(torch.cat([*seen, measures[kept].asinh()], 1), own)
-            # Without range context the arbiter has little to doubt the marginal test by.
-            most = most_statistic(log_odds, (own.test == MATCHED) | (not context.exists))
-            return replace(own, statistic=own.statistic.minimum(most / self.slope))  # the slope is for the tests
+    def _judged(self, peaks: Peaks, share: Tensor, most: Tensor) -> Peaks:
+        background, context = self.background, self.background.context
+        inputs = marginal_inputs(
+            background.filters, context, background.recent, background.looks, peaks.cell, peaks.doppler
+        )
+        slack = at_doppler(background.slack, peaks.doppler[:, None], peaks.cell)[:, 0]
+        evidence = background.network.scene.marginal(inputs).evidence(peaks.power / slack).nan_to_num(0)
+        evidence = torch.where(peaks.test == RANGE, background.view.evidence(peaks.power), evidence)
+        statistic = self.statistic(evidence, share)
+        measures = torch.stack([statistic, 1 + evidence / 4, peaks.power / 4], 1).log().nan_to_num(0, 0, 0)
+        (kept,) = (statistic > ARBITRATED).nonzero(as_tuple=True)
+        own = replace(peaks, statistic=statistic.minimum(most))[kept]
+        if not len(kept):
+            return own
+        seen = [self.surroundings(own.cell, own.frame, own.doppler), inputs[kept], one_hot(own.test, TESTS)]
+        log_odds = self.arbiter(torch.cat([*seen, measures[kept].asinh()], 1), own)
+        # Without range context the arbiter has little to doubt the marginal test by.
+        most = most_statistic(log_odds, (own.test == MATCHED) | (not context.exists))
+        return replace(own, statistic=own.statistic.minimum(most / self.slope))  # the slope is for the tests
 
-        pieces = hopeful.split(step) if len(hopeful) else []
-        return Peaks.joined([peaks[:0], *map(piece, pieces)])
-
-    def limited(self, peaks: Peaks) -> Peaks:
-        """`peaks`, with no greater statistic than a rise of the clutter around them allows."""
+    def _limited(self, peaks: Peaks, share: Tensor) -> Tensor:
+        """`[peaks]`: the most statistic that a rise of the clutter around allows; infinite where there is none."""
         background = self.background
-        if not background.context.exists or not len(peaks.cell):
-            return peaks
+        if not background.context.exists or not len(share):
+            return torch.full_like(share, torch.inf)
         limits = self.surroundings.range_limits(peaks, background.looks, background.tuning.significance)
         # A target's echoes by way of walls fill one side, so the marginal test goes by the middle window.
         limit = torch.where(peaks.test == MARGINAL, limits[:, 1], limits[:, 0])
-        limited = peaks.statistic.minimum(self.statistic(limit.clamp(max=1e30), self._shares(peaks)))
-        return replace(peaks, statistic=limited.where((peaks.test != RANGE) & limit.isfinite(), peaks.statistic))
+        return self.statistic(limit.clamp(max=1e30), share).where((peaks.test != RANGE) & limit.isfinite(), torch.inf)
 
     def _shares(self, peaks: Peaks) -> Tensor:
         """`[peaks]`: the log of each one's share of the false alarms, which a test earns by the odds of a target."""

@@ -3,17 +3,16 @@
 import copy
 
 import torch
-from scipy import special
 from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d, pad
 
 from metaradar.detection.default.censor import Censor, censored, views_of, with_still_echo
-from metaradar.detection.default.context import RangeContext, middle
+from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import adapt_cells, models_in_pieces
 from metaradar.detection.default.range_filter import RangeFilter
 from metaradar.detection.default.range_view import RangeView, moving_spectra
+from metaradar.detection.default.rise import ALIKE, has_risen, rise_of_all, rise_through
 from metaradar.detection.default.support import SupportModels
-from metaradar.detection.default.surroundings import has_risen
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power
 from metaradar.dsp.rows import rows_of
@@ -84,6 +83,7 @@ class Background:
         self.recent = torch.ones_like(self.filters.gain)
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
         self.expected, self.slack, self.risen, self.looks = self.odds, self.recent, self.recent, LEAST_HISTORY
+        self.stale = self.recent
         self.view = RangeView(context, first[:, None])
         self.matched = RangeFilter(context.stride, context.cells, first.device)
 
@@ -161,6 +161,11 @@ class Background:
         outputs = power(block @ self.filters.bank, overwrite=True) if views is None or first.any() else views[0]
         received = self.live_counts[-1].clamp(min=1)[:, None]
         self.recent, self.looks = outputs.sum(1) / received, int(received.max())
+        least = self.tuning.screen_power / 2
+        if self.context.exists:
+            (cells,) = (self.recent > least * self.risen.clamp(max=1)).any(1).nonzero(as_tuple=True)
+            raised, oldest = self.recent.where(self.recent > least, torch.inf), self.blocks[0][:, :LEAST_HISTORY]
+            self.stale = self._beyond_chance(rise_through(self.filters.bank, raised, cells, block, oldest, self.context))
         if censor is not None:
             self._censor(censor, outputs, due, seed, found)
         due &= ~first | self._within_reach(self.holding)
@@ -169,7 +174,9 @@ class Background:
             cells = cells[self.support.fit(cells, self._history(cells, self.blocks)[:, -self.frames :])]
             self.supported &= ~due
             self.filters[cells], due[cells], self.supported[cells] = self.support.filters[cells], False, True
+        gain = self.filters.gain.clone()
         self._model(due, self.blocks, count)
+        self.stale = (self.stale * self.filters.gain / gain).clamp(min=1).where(self.stale > 1, 1)
 
         (changed,) = (due | self.holding).nonzero(as_tuple=True)
         outputs[changed] = power(self.blocks[-1][changed] @ rows_of(self.filters.bank, changed))
@@ -178,19 +185,13 @@ class Background:
         freedom = self.filters.zones.sum(1) + 1e-3
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
-        self.expected, self.slack, self.risen = self._expected(), self._slack(), self._risen()
+        self.expected, self.slack, self.risen = self._expected(), self._slack(), self._risen() if self.context.exists else self.risen
 
     def _risen(self) -> Tensor:
-        context, looks = self.context, self.looks
-        if not context.exists:
-            return self.risen
-        usual = special.gammaincinv(looks, 0.5) / looks
+        return self._beyond_chance(rise_of_all(self.recent, self.looks, self.context)).maximum(self.stale)
 
-        def risen(quantiles: Tensor) -> Tensor:
-            level = (middle(quantiles[..., 0]) / usual).nan_to_num_(1)
-            return level.where(has_risen(level, looks * context.worth, self.tuning.significance), 1)
-
-        return context.levels(self.recent * (self.recent / self.recent), (0.5,), risen, apart=12)
+    def _beyond_chance(self, level: Tensor) -> Tensor:
+        return level.where(has_risen(level, self.looks * self.context.worth, self.tuning.significance), 1)
 
     def _slack(self) -> Tensor:
         """`[cells, dopplers]`: how many times louder than its model the clutter may be, beyond what that allows for.
@@ -246,6 +247,7 @@ class Background:
                 self.tuning.least_odds,
                 seed,
                 found,
+                (self.stale > 1) & (self.recent < ALIKE * self.stale),
             )
             earlier = torch.cat([each[cells] for each in self.blocks[-LEAST_HISTORY:-1] or [block]], 1)
             cleaned = with_still_echo(self.filters[cells], cleaned, earlier, seed)

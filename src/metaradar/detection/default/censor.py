@@ -104,24 +104,6 @@ def _modelled_lines(filters: Filters, views: Tensor) -> Tensor:
     return views[:, 4].scatter_reduce(1, model.nearest_filter(), lines, "amax")
 
 
-def _wide_clutter(views: Tensor, spectra: Tensor, cell: Tensor, context: RangeContext) -> tuple[Tensor, Tensor]:
-    """The spectrum `[len(cell), dopplers]` of the models around, and whether a cell's echo is no more than that.
-
-    An echo within a factor of two of it, or of an even stretch, is clutter whatever the network says. Otherwise a cell
-    that it had once mistaken would never be learned.
-
-    Args:
-        spectra: `[cells, 3, dopplers]`, logs: the greatest echo, the windowed one, and the model with its lines.
-    """
-    double, (echo, _, modelled) = math.log(2), spectra.unbind(1)
-    around = context.quantiles(spectra, cell, (0.5, 0.85))
-    (median, upper), wide = around[:, :, 0].unbind(-1), around[:, :, 2, :, 0].nan_to_num(-math.inf).amax(1)
-    wide = wide if context.exists else modelled[cell]
-    even = ((echo[cell, None] - median).abs() < double) & (upper - median < double)
-    alike = even.any(1) | ((views[cell, 1] + modelled[cell] - wide).abs() < double)
-    return wide.exp(), alike & (views[cell, None, 3] - around[:, :, 1, :, 1] < double).any(1)
-
-
 def censored(
     censor: Censor,
     filters: Filters,
@@ -133,6 +115,7 @@ def censored(
     least_odds: float,
     seed: int,
     found: Tensor | None = None,
+    explained: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The `suspects` that hold a target, their `frames` `[cells, frames, pulses]` without it, and its log odds.
 
@@ -144,8 +127,8 @@ def censored(
     step = batch_size(frames.device, min(2**12 // frames.shape[2], 2**19 // frames.shape[2] ** 2))
 
     @cache
-    def spectra() -> Tensor:
-        return torch.stack([views[:, 1] + views[:, 4], views[:, 3], _modelled_lines(filters, views)], 1)
+    def modelled() -> Tensor:
+        return _modelled_lines(filters, views)
 
     def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
         cell = suspects[first : first + step]
@@ -157,18 +140,19 @@ def censored(
         cell, logits = cell[marked], logits[marked]
         # Without range context nothing tells a target from a change in the clutter.
         target, learned = ((logits > 0) & context.exists).unbind(1)
-        wide, wide_too = _wide_clutter(views, spectra(), cell, context)
-        target = target & ~(learned & trusted) & ~wide_too
+        target = target & ~(learned & trusted) & ~explained[cell]
         odds = logits[:, 0] * target
         target &= odds.amax(1, keepdim=True) > least_odds
         if found is not None:
-            target |= found[cell] & ~(wide_too & context.exists)
+            target |= found[cell] & ~explained[cell]
         if not (some := target.any(1)).any():
             return cell[:0], frames[:0], odds[:0]
         cell, target, generator = cell[some], target[some], Generator().manual_seed(seed + first)
+        wide = context.quantiles(modelled(), cell, (0.5,))[..., 0].nan_to_num(-math.inf).amax(1)
+        wide = (wide if context.exists else modelled()[cell]).exp()
         return (
             cell,
-            _refilled(filters[cell], frames[cell], target, target & learned[some], wide[some], generator),
+            _refilled(filters[cell], frames[cell], target, target & learned[some], wide, generator),
             odds[some],
         )
 

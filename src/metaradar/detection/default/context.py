@@ -4,20 +4,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from scipy import special
 from torch import Tensor
 
 from metaradar.batches import batch_size
 from metaradar.dsp.rows import rows_of
 from metaradar.dsp.sorting import sorted_rows
 
+# The quantile of a window that gives its level. Below the median, it lets a convoy fill half of the window.
+LOWER = 1 / 3
 
-def live_quantiles(values: Tensor, parts: tuple[float, ...]) -> tuple[Tensor, Tensor]:
-    """Quantiles `[..., parts]` along the last axis, NaNs aside, and the number `[...]` of values that they rest on."""
+
+def live_quantiles(values: Tensor, parts: tuple[float, ...]) -> Tensor:
+    """Quantiles `[..., parts]` along the last axis, NaNs aside."""
     ordered = sorted_rows(values)
     size, shares = values.shape[-1], ordered.new_tensor(parts)
     count = (ordered == ordered).sum(-1) if ordered[..., -1].sum().isnan() else ordered.new_tensor(size)
     rank = ((count[..., None] - 1).clamp(min=0) * shares + 0.49).long()
-    return ordered.gather(-1, rank.expand(*values.shape[:-1], -1)), count.expand(values.shape[:-1])
+    return ordered.gather(-1, rank.expand(*values.shape[:-1], -1))
+
+
+def usual_quantile(looks: int, part: float) -> float:
+    """Of the mean power in `looks` frames of Gaussian clutter, which is gamma-distributed, over its expectation."""
+    return float(special.gammaincinv(looks, part)) / looks
 
 
 def middle(windows: Tensor) -> Tensor:
@@ -65,6 +74,12 @@ class RangeContext:
         """Indices `[len(cell), 3, size]`. At the ends of the range the windows slide inward."""
         return self._starts(cell)[..., None] + (torch.arange(self.size, device=cell.device) * self.step).long()
 
+    def beside(self, cell: Tensor, distances: tuple[int, ...]) -> Tensor:
+        """Indices `[len(cell), 2, distances]`, in resolution cells. Past an end of the range the other side stands in."""
+        steps = cell.new_tensor([[-1], [1]]) * (cell.new_tensor(distances) * self.step).ceil().long()
+        along = cell[:, None, None] + steps
+        return along.where((along >= 0) & (along < self.cells), along - 2 * steps).clamp(0, self.cells - 1)
+
     def _starts(self, cell: Tensor) -> Tensor:
         span = int((self.size - 1) * self.step)
         return (cell[:, None] - torch.tensor([span, span // 2, 0], device=cell.device)).clamp(0, self.cells - 1 - span)
@@ -79,7 +94,7 @@ class RangeContext:
         flat, windows = values.flatten(1), self.windows(starts.long() * hop)[:, 2]
 
         def piece(near: Tensor) -> Tensor:
-            return live_quantiles(rows_of(flat, near.flatten()).unflatten(0, near.shape).mT.contiguous(), parts)[0]
+            return live_quantiles(rows_of(flat, near.flatten()).unflatten(0, near.shape).mT.contiguous(), parts)
 
         pieces = windows.split(batch_size(cell.device, 2**17 // (self.size * flat.shape[1])))
         found = torch.cat(list(map(piece, pieces)))

@@ -30,7 +30,7 @@ class LikeCells:
 
     def learn(self, models: Tensor) -> None:
         """From all cells, with NaN in those that have no model."""
-        quartiles = live_quantiles(models[self.windows].movedim(1, -1).contiguous(), (0.25, 0.5, 0.75))[0]
+        quartiles = live_quantiles(models[self.windows].movedim(1, -1).contiguous(), (0.25, 0.5, 0.75))
         self.median = quartiles[..., 1].contiguous()
         self.even = (quartiles[:, 0, :, 2] - quartiles[:, 0, :, 0] < EVEN) & (self.median[:, 2] < STEADY)
 

@@ -123,7 +123,7 @@ class Looks:
             looks = whitened_series(series, self.model).unfold(1, self.span * pulses, pulses)
             outputs = power(torch.fft.fft(looks, len(self.doppler)), overwrite=True).mul_(self._scale[:, None])
             # A gap in the series raises every Doppler.
-            outputs /= (live_quantiles(outputs[..., ::3], (0.5,))[0] / math.log(2) / 1.5).clamp(min=1)
+            outputs /= (live_quantiles(outputs[..., ::3], (0.5,)) / math.log(2) / 1.5).clamp(min=1)
             return outputs.nan_to_num_(0, 0), live_cells(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan()
         white, shown = self.model.whiten(series[:, 1:]), live_cells(series[:, 1:])
         if len((at := (~plain.isnan()).nonzero(as_tuple=True))[0]):

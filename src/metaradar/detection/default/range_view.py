@@ -4,15 +4,12 @@ import math
 from functools import cache
 
 import torch
-from scipy import special
 from torch import Tensor
 
-from metaradar.detection.default.context import RangeContext, live_quantiles, middle
+from metaradar.detection.default.context import LOWER, RangeContext, live_quantiles, middle, usual_quantile
 from metaradar.detection.default.peaks import peak_dopplers
 from metaradar.dsp.doppler import power, wrap
 
-# The quantile of a window that gives its level. Below the median, it lets targets fill most of a short range.
-LOWER = 1 / 3
 # The weight of the newest review in the lasting spectrum.
 FADING = 0.25
 # A peak in a still echo's main lobe with less than this part of its power is that echo's flicker.
@@ -48,6 +45,7 @@ class RangeView:
 
     Attributes:
         recent: `[cells, dopplers]`, the mean spectrum of those frames; NaN in dead cells.
+        least: The least of them.
         lasting: The same over the last few reviews, as a geometric mean.
         level: `[cells, dopplers]`, the middle one of the levels of `recent` in the three windows.
         worth: The number of independent samples that `level` is worth.
@@ -56,7 +54,7 @@ class RangeView:
     def __init__(self, context: RangeContext, frames: Tensor) -> None:
         self.context, self.worth = context, 1.0
         self.recent = frames.real.new_full((len(frames), 2 * frames.shape[2]), torch.nan)
-        self.lasting, self.level = self.recent, self.recent
+        self.lasting, self.least, self.level = self.recent, self.recent, self.recent
         self.learn(moving_spectra(frames))
 
     def learn(self, spectra: Tensor) -> None:
@@ -64,11 +62,11 @@ class RangeView:
         context, count = self.context, (spectra[..., 0] > 0).sum(1, keepdim=True)
         if not (looks := int(count.max())):
             return
-        self.recent = spectra.sum(1) / count
+        self.recent, self.least = spectra.sum(1) / count, spectra.amin(1)
         lasting = self.lasting * (self.recent / self.lasting) ** FADING
         self.lasting = lasting.where(lasting.isfinite(), self.recent)
         if context.exists:
-            usual = special.gammaincinv(looks, LOWER) / looks
+            usual = usual_quantile(looks, LOWER)
 
             def level(quantiles: Tensor) -> Tensor:
                 # Inside a patch of clutter the quiet cells beyond its edge must not set the level.
@@ -96,7 +94,7 @@ class RangeView:
         # Clutter that has just begun shows only in this frame. Its median is too rough to count unless far higher.
         near = self.context.windows(cell)[:, 1, ::2] * spectra.shape[1] + frame[:, None]
         around = spectra.flatten(0, 1).index_select(0, near.flatten()).unflatten(0, near.shape).mT.contiguous()
-        level = self.level[cell].maximum(live_quantiles(around, (0.5,))[0][..., 0] / 2)
+        level = self.level[cell].maximum(live_quantiles(around, (0.5,))[..., 0] / 2)
         ratio, index = (own / level * is_peak).topk(2)
         row, rank = (ratio > least_ratio).nonzero(as_tuple=True)
         return cell[row], frame[row], peak_dopplers(own, index)[row, rank], ratio[row, rank]

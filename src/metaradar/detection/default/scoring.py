@@ -82,7 +82,7 @@ class Judge:
         first, spectra = screen(filters, both, turn, background.risen), moving_spectra(now)
         statistic, doppler, power, strongest = self._conditional(series, turn, now, first)
 
-        state = background.recent, background.expected, background.frames_used
+        state = background.recent, background.expected, background.stale, background.frames_used
         surroundings = Surroundings(filters, view, first.outputs, spectra, now, before, *state)
         arbitration = Arbitration(background, surroundings, self.arbiter, self._statistic, self.slope)
         others = [strongest]
@@ -92,7 +92,7 @@ class Judge:
             others.append(Peaks.of(MATCHED, *matched.peaks(now, filters.bank, tuning.screen_power)))
         cell, frame = at = (statistic > ARBITRATED).nonzero(as_tuple=True)
         peaks = Peaks.of(ENCODER, cell, frame, doppler[at], power[at], statistic[at])
-        peaks = Peaks.joined([arbitration.limited(peaks), arbitration(Peaks.joined(others))])
+        peaks = arbitration(Peaks.joined([peaks, *others]))
 
         statistic.clamp_(max=ARBITRATED)
         best = peaks[peaks.statistic > statistic[peaks.cell, peaks.frame]].best_of_cells(now.shape[1])

@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 import torch
-from scipy import special
 from torch import Tensor
 
-from metaradar.detection.default.context import RangeContext, live_quantiles
+from metaradar.detection.default.censor import periodogram
+from metaradar.detection.default.context import RangeContext, live_quantiles, usual_quantile
 from metaradar.detection.default.filters import Filters
 from metaradar.detection.default.peaks import MATCHED, Peaks
-from metaradar.detection.default.range_view import RangeView
+from metaradar.detection.default.range_view import RangeView, moving_spectra
+from metaradar.detection.default.rise import has_risen
 from metaradar.dsp.doppler import nearest_index, power
 from metaradar.networks.cell_model import at_doppler
 
@@ -27,12 +28,12 @@ def _around(values: Tensor, near: Tensor, index: Tensor) -> Tensor:
 
 def _windows(values: Tensor, near: Tensor, index: Tensor, parts: tuple[float, ...]) -> Tensor:
     """Their quantiles `[peaks, 3, parts]`."""
-    return live_quantiles(_around(values, near, index), parts)[0]
+    return live_quantiles(_around(values, near, index), parts)
 
 
-def has_risen(level: Tensor, worth: Tensor | float, significance: float) -> Tensor:
-    """Whether a mean of `worth` exponential samples lies above 1 beyond chance."""
-    return worth * (level - 1 - level.log()) * (level > 1) > significance**2
+def _both_sides(values: Tensor) -> Tensor:
+    """The lesser and then the greater of each pair in `[peaks, 2 * distances]`."""
+    return torch.cat(values.unflatten(1, (2, -1)).aminmax(dim=1), 1)
 
 
 def marginal_inputs(
@@ -45,11 +46,10 @@ def marginal_inputs(
     """
     model, size = filters.model, recent.shape[1]
     near, index = context.windows(cell), nearest_index(doppler, size)
-    # In Gaussian clutter the powers are gamma-distributed.
-    usual = recent.new_tensor([special.gammaincinv(looks, part) / looks for part in (0.5, UPPER)])
+    usual = recent.new_tensor([usual_quantile(looks, part) for part in (0.5, UPPER)])
     recent = _around(recent, near, index)
-    level_spread = live_quantiles(_around(filters.usual, near, 2 * index + 1) + 0 * recent, (0.5, UPPER))[0]
-    recent = live_quantiles(recent, (0.5, UPPER))[0] / usual
+    level_spread = live_quantiles(_around(filters.usual, near, 2 * index + 1) + 0 * recent, (0.5, UPPER))
+    recent = live_quantiles(recent, (0.5, UPPER)) / usual
     own = (doppler - model.centre[cell])[:, None]
     level, spread, gain, persistence = (
         at_doppler(each, own, cell)[:, 0] for each in (model.level, model.level_spread, model.gain, model.persistence)
@@ -82,6 +82,7 @@ class Surroundings:
     before: Tensor
     recent: Tensor
     odds: Tensor
+    stale: Tensor
     frames_used: Tensor
 
     def range_limits(self, peaks: Peaks, looks: int, significance: float) -> Tensor:
@@ -93,7 +94,8 @@ class Surroundings:
         context, size = self.view.context, self.outputs.shape[2]
         near, index = context.windows(peaks.cell), nearest_index(peaks.doppler, size)
         now = _windows(self.outputs, near, peaks.frame * size + index, (0.5,)) / math.log(2)
-        recent = _windows(self.recent, near, index, (0.5,)) * looks / special.gammaincinv(looks, 0.5)
+        recent = _windows(self.recent, near, index, (0.5,)) / usual_quantile(looks, 0.5)
+        recent = recent.fmax(self.stale[peaks.cell, index, None, None])
         level = torch.cat([now, recent], 2)
         # A median is worth a mean of half as many samples, and the greatest of the windows errs low half as often.
         worth = level.new_tensor([1, looks]) * context.worth
@@ -103,6 +105,32 @@ class Surroundings:
         )
         limit = worth * (own[:, None, None] / (level * worth)).log1p()
         return limit.where(has_risen(level, worth, significance), torch.inf).amin(2).sort().values
+
+    def _contrasts(self, cell: Tensor, frame: Tensor, index: Tensor, beside: Tensor) -> Tensor:
+        """`[peaks, features]` that need no model: how the peak stands out of the whole range, and whether it lasts."""
+        (cells, _, size), context, view = self.outputs.shape, self.view.context, self.view
+        contrasts, own = self.spectra[cell, frame] / view.level[cell], self.spectra[cell, frame, index, None]
+        contrast, recent = contrasts.gather(1, index[:, None]), view.recent[cell, index, None]
+        # A spike has the spectrum of the clutter around it, and a target its own.
+        shape = [_both_sides(contrasts.gather(1, beside)), live_quantiles(contrasts, (0.5, UPPER, 1))]
+        shape += [(contrasts * view.level[cell]).sum(1, keepdim=True) / view.level[cell].sum(1, keepdim=True)]
+
+        along = torch.cat([cell[:, None], context.beside(cell, (1, 2)).flatten(1)], 1)
+        earlier = moving_spectra(self.before[along, frame[:, None]]).gather(2, index[:, None, None].expand(-1, 5, 1))[..., 0]
+        leakless = periodogram(self.samples[cell, frame]).gather(1, index[:, None])
+        time = [earlier[:, :1] / own, earlier.amax(1, keepdim=True) / own, view.least[cell, index, None] / recent]
+
+        everywhere = torch.linspace(0, cells - 1, min(cells, 64), device=cell.device).long().expand(len(cell), 1, -1)
+        now, near = frame * size + index, context.windows(cell)
+        others = [(self.spectra, now, own), (view.recent, index, recent)]
+        tails = []
+        for values, at, mine in others:
+            for where in (near[:, 1:2], everywhere):
+                apart = ((where - cell[:, None, None]).abs() > 2 * context.step).float()
+                tails.append(live_quantiles(_around(values, where, at) * (apart / apart), (0.92, 1))[:, 0] / mine)
+        level = view.level[cell, index, None]
+        rest = [contrast, recent / level, leakless / own / (size / 2), self.stale[cell, index, None]]
+        return torch.cat([*(each / contrast for each in shape), *time, *tails, *rest], 1).log() * context.exists
 
     def __call__(self, cell: Tensor, frame: Tensor, doppler: Tensor) -> Tensor:
         """`[peaks, features]`: logs of ratios, so the receiver's gain does not matter."""
@@ -117,24 +145,18 @@ class Surroundings:
         sides = torch.tensor([-1, 1], device=cell.device)[:, None]
         beside = ((index[:, None, None] + sides * index.new_tensor(BESIDE_DOPPLER)) % size).flatten(1)
 
-        def both_sides(values: Tensor) -> Tensor:
-            return torch.cat(values.unflatten(1, (2, -1)).aminmax(dim=1), 1)
-
         in_cell = [
-            *(output, earlier, self.recent[cell, index, None], live_quantiles(self.recent[cell], (0.5, 1))[0]),
-            *(live_quantiles(outputs, (0.25, 0.5, 0.75))[0], outputs.amax(1, keepdim=True) / output),
-            *(live_quantiles(spectra, (0.25, 0.75, 1))[0] / own, (still / own).clamp(min=0.1)),
-            *(both_sides(outputs.gather(1, beside)) / output, both_sides(spectra.gather(1, beside)) / own),
+            *(output, earlier, self.recent[cell, index, None], live_quantiles(self.recent[cell], (0.5, 1))),
+            *(live_quantiles(outputs, (0.25, 0.5, 0.75)), outputs.amax(1, keepdim=True) / output),
+            *(live_quantiles(spectra, (0.25, 0.75, 1)) / own, (still / own).clamp(min=0.1)),
+            *(_both_sides(outputs.gather(1, beside)) / output, _both_sides(spectra.gather(1, beside)) / own),
             *(own / modelled, own / recent, recent / lasting, lasting / modelled),
             spectra.sum(1, keepdim=True) / view.recent[cell].sum(1, keepdim=True),
-            both_sides(view.recent[cell[:, None], beside]) / recent,
+            _both_sides(view.recent[cell[:, None], beside]) / recent,
         ]
 
         near, now = context.windows(cell), frame * size + index
-        # Past the end of the range the other side stands in.
-        steps = sides * (cell.new_tensor(BESIDE_RANGE) * context.step).ceil().long()
-        along = cell[:, None, None] + steps
-        along = along.where((along >= 0) & (along < cells), along - 2 * steps).clamp(0, cells - 1).flatten(1)
+        along = context.beside(cell, BESIDE_RANGE).flatten(1)
         windows = [
             _windows(self.outputs, near, now, (0.5, UPPER)),
             _windows(self.spectra, near, now, (0.25, 0.5, UPPER)) / own[..., None],
@@ -145,10 +167,10 @@ class Surroundings:
         left, centre, right = torch.cat(windows, 2).unbind(1)
         in_range = [
             *(left.fmin(right), centre, left.fmax(right)),
-            both_sides(self.spectra[along, frame[:, None], index[:, None]]) / own,
-            both_sides(view.lasting[along, index[:, None]]) / lasting,
+            _both_sides(self.spectra[along, frame[:, None], index[:, None]]) / own,
+            _both_sides(view.lasting[along, index[:, None]]) / lasting,
         ]
-        logs = torch.cat([torch.cat(in_cell, 1).log(), torch.cat(in_range, 1).log() * context.exists], 1)
+        logs = torch.cat([self._contrasts(cell, frame, index, beside), torch.cat(in_cell, 1).log(), torch.cat(in_range, 1).log() * context.exists], 1)
         bins = torch.minimum(index, size - index) / 2
         given = [(-bins).exp(), self.odds[cell, index] / 5, self.frames_used[cell].clamp(max=25) / 25]
         given += own.new_tensor([math.log(context.stride), context.size / context.length, math.log(view.worth) / 4])
