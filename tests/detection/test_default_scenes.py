@@ -6,7 +6,7 @@ import torch
 from scipy import linalg
 
 from metaradar import load_detector
-from metaradar.detection.default.censor import censored, views_of
+from metaradar.detection.default.censor import Known, censored, views_of
 from metaradar.detection.default.context import RangeContext, live_quantiles
 from metaradar.dsp.doppler import doppler_grid, power, steering
 from metaradar.simulation.clutter import Clutter, Lobe, named_clutter
@@ -113,7 +113,7 @@ def test_censoring_leaves_the_clutters_covariance():
     frames = clean + 3e4 * steering(torch.tensor(0.2137).double(), 32).to(clean.dtype)
     marked = ((doppler_grid(64) - 0.2137).abs() < 0.05).expand(24, -1)
     views, apart = views_of(filters, frames, power(frames @ filters.bank), cells >= 0), RangeContext(24, 1, 1000)
-    found, cleaned, _ = censored(stream.censor, filters, frames, views, cells, apart, False, 0, 0, marked)
+    found, cleaned, _ = censored(stream.censor, filters, frames, views, cells, apart, Known(marked, marked & False, False), 0, 0)
 
     assert torch.equal(found, cells)
     samples = cleaned.flatten(0, 1).cdouble().numpy()
@@ -143,3 +143,23 @@ def test_a_weak_target_is_listed_beside_a_strong_one_three_doppler_bins_away(rec
     made = scene([Target(20, 10, 35), Target(20 + gap, 15, 5)], frames=15, cells=48, receiver=receiver)
     rows = load_detector(pfa=1e-4).detect(made.draw(torch.Generator().manual_seed(0))).targets.query("frame >= 5")
     assert rows.frame[abs(rows.doppler - made.radar.doppler(15)) < 0.03].nunique() >= 9
+
+
+def with_rain(start, seed, cnr_db=35):
+    """Noise in 96 cells, and from frame `start` clutter in cells 20 to 69."""
+    iq = scene([], frames=50, cells=96).draw(torch.Generator().manual_seed(seed))
+    rain = scene([], Clutter([Lobe(cnr_db, 6, 0.5)]), frames=50, cells=96).draw(torch.Generator().manual_seed(seed + 9))
+    iq[start:, 20:70] = rain[start:, 20:70]
+    return iq
+
+
+@pytest.mark.parametrize("start", [12, 27])
+def test_cells_that_wait_for_a_new_model_do_not_alarm_when_rain_begins(start):
+    assert sum(int(load_detector(pfa=1e-4).detect(with_rain(start, seed)).detected.sum()) for seed in range(3)) <= 6
+
+
+@pytest.mark.parametrize("start", [0, 12])
+def test_a_target_is_held_a_few_cells_from_stronger_rain_of_its_own_doppler(start):
+    iq = with_rain(start, 0)
+    iq[20:, 75] += 2 * steering(torch.tensor(Radar().doppler(6)).double(), 32).to(iq.dtype)
+    assert load_detector(pfa=1e-4).detect(iq).detected[20:, 75].float().mean() > 0.9

@@ -52,6 +52,7 @@ class RandomClutterData(SeededDataModule):
         scored_frames: Frames judged in each cell.
         spiky_share: Part of the strips with K-distributed or inverse-gamma texture.
         sea_share: Part of the strips whose lobes swell and wander like the sea's.
+        correlated_share: Part of the other strips whose clutter repeats from frame to frame.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class RandomClutterData(SeededDataModule):
         scored_frames: int = 2,
         spiky_share: float = 0.25,
         sea_share: float = 0.25,
+        correlated_share: float = 0.3,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -70,8 +72,10 @@ class RandomClutterData(SeededDataModule):
             raise InputError(f"data needs a cell, a scored frame, over {ANCHOR_FRAMES} frames of history and 8 pulses")
         if min(spiky_share, sea_share) < 0 or spiky_share + sea_share > 1:
             raise InputError("spiky_share and sea_share must be 0 or more, and add up to at most 1")
+        if not 0 <= correlated_share <= 1:
+            raise InputError("correlated_share must be from 0 to 1")
         self.cells, self.pulses, self.history, self.strip_cells = cells, pulses, history, strip_cells
-        self.scored_frames, self.shares = scored_frames, (spiky_share, sea_share)
+        self.scored_frames, self.shares = scored_frames, (spiky_share, sea_share, correlated_share)
 
     def draw(self, split: Split, generator: Generator) -> Tasks:
         if split == "val":

@@ -38,8 +38,8 @@ def shipped_scene_weights() -> dict[str, Tensor]:
 
 
 def widened(w):
-    k="scene.arbiter.stem.weight"
-    return w | {k: torch.nn.functional.pad(w[k], (141 - w[k].shape[1], 0))} if k in w else w
+    k = "scene.arbiter.stem.weight"
+    return w | {k: torch.nn.functional.pad(w[k], (140 - w[k].shape[1], 0))} if k in w else w
 
 
 def _shipped(name: str | Path) -> Path:

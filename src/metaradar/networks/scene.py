@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from metaradar.networks.siamese import Tail
 from metaradar.networks.whitener import DopplerStack
 
-CENSOR_INPUTS, MARGINAL_INPUTS, ARBITER_INPUTS = 38, 15, 141
+CENSOR_INPUTS, MARGINAL_INPUTS, ARBITER_INPUTS = 38, 15, 140
 
 
 class MarginalTail(nn.Module):

@@ -159,6 +159,7 @@ def draw_random_clutter(
     pulses: int,
     spiky_share: float = 0.25,
     sea_share: float = 0.25,
+    correlated_share: float = 0.3,
 ) -> RandomClutter:
     """Draw `strips` unrelated stretches of `cells` range cells each."""
     dice = _Dice(generator, strips, cells)
@@ -192,7 +193,9 @@ def draw_random_clutter(
 
     lasting = torch.where(dice.chance(0.6, 1), dice.uniform(0.3, 0.97, 1), 1 - dice.log_uniform(1e-4, 0.2, LOBES))
     turn = torch.where(dice.chance(0.5, 1), phasors(generator, strips * max(cells, 2), LOBES)[dice.region], 1)
-    correlation = lasting * turn * (dice.uniform(0, 1, 1) < torch.where(style == STEADY, 0.3, 0.1)[:, None])
+    correlation = (
+        lasting * turn * (dice.uniform(0, 1, 1) < torch.where(style == STEADY, correlated_share, 0.1)[:, None])
+    )
     white = correlate(complex_normal(generator, count, LOBES, frames, pulses), correlation[..., None, None], 2)
     speckle = envelope * (white @ factor.mT.to(white.dtype))
     iq = speckle.sum(1) + complex_normal(generator, count, frames, pulses)

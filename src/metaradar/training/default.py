@@ -117,7 +117,7 @@ class DefaultModule(DetectorModule):
             self.start.save(directory)
 
     def training_step(self, tasks: Tasks, _: int) -> Tensor:
-        progress = min(1, 2 * self.global_step / self.trainer.max_steps)
+        progress = 1 if self.start else min(1, 2 * self.global_step / self.trainer.max_steps)
         # An untrained model's false alarms would drown everything else under the final ceiling.
         terms, _frames = self.losses(tasks, self.ceiling**progress)
         self.log_dict({f"train/{name}": value.detach() for name, value in terms.items()})

@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import max_pool1d, pad
 
-from metaradar.detection.default.censor import Censor, censored, views_of, with_still_echo
+from metaradar.detection.default.censor import Censor, Known, censored, views_of, with_still_echo
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import adapt_cells, models_in_pieces
 from metaradar.detection.default.range_filter import RangeFilter
@@ -57,6 +57,8 @@ class Background:
         supported: `[cells]`, whether it keeps the model of a long support.
         recent: `[cells, dopplers]`, the filters' mean output power in the last frames, without their targets.
         risen: `[cells, dopplers]`, the same in the cells around, where that is high beyond chance; otherwise 1.
+        stale: The part of `risen` that only the cell's own filters show, the cells around having newer models.
+        least_raised: The `recent` from which a cell is looked at more closely.
         misfit: `[cells]`, the evidence against its model so far.
         expected: `odds`, spread as far as a target goes until the next review.
         slack: `[cells, dopplers]`, how many times louder than its model the clutter may be.
@@ -83,7 +85,7 @@ class Background:
         self.recent = torch.ones_like(self.filters.gain)
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
         self.expected, self.slack, self.risen, self.looks = self.odds, self.recent, self.recent, LEAST_HISTORY
-        self.stale = self.recent
+        self.stale, self.least_raised = self.recent, tuning.screen_power / 2
         self.view = RangeView(context, first[:, None])
         self.matched = RangeFilter(context.stride, context.cells, first.device)
 
@@ -161,11 +163,6 @@ class Background:
         outputs = power(block @ self.filters.bank, overwrite=True) if views is None or first.any() else views[0]
         received = self.live_counts[-1].clamp(min=1)[:, None]
         self.recent, self.looks = outputs.sum(1) / received, int(received.max())
-        least = self.tuning.screen_power / 2
-        if self.context.exists:
-            (cells,) = (self.recent > least * self.risen.clamp(max=1)).any(1).nonzero(as_tuple=True)
-            raised, oldest = self.recent.where(self.recent > least, torch.inf), self.blocks[0][:, :LEAST_HISTORY]
-            self.stale = self._beyond_chance(rise_through(self.filters.bank, raised, cells, block, oldest, self.context))
         if censor is not None:
             self._censor(censor, outputs, due, seed, found)
         due &= ~first | self._within_reach(self.holding)
@@ -174,9 +171,7 @@ class Background:
             cells = cells[self.support.fit(cells, self._history(cells, self.blocks)[:, -self.frames :])]
             self.supported &= ~due
             self.filters[cells], due[cells], self.supported[cells] = self.support.filters[cells], False, True
-        gain = self.filters.gain.clone()
         self._model(due, self.blocks, count)
-        self.stale = (self.stale * self.filters.gain / gain).clamp(min=1).where(self.stale > 1, 1)
 
         (changed,) = (due | self.holding).nonzero(as_tuple=True)
         outputs[changed] = power(self.blocks[-1][changed] @ rows_of(self.filters.bank, changed))
@@ -185,10 +180,20 @@ class Background:
         freedom = self.filters.zones.sum(1) + 1e-3
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
-        self.expected, self.slack, self.risen = self._expected(), self._slack(), self._risen() if self.context.exists else self.risen
+        self.expected, self.slack = self._expected(), self._slack()
+        if self.context.exists:
+            self.risen = self._beyond_chance(rise_of_all(self.recent, self.looks, self.context))
+            self.stale = self._rise_through((self._prominence() > self.least_raised).nonzero()[:, 0], block)
+            self.risen = self.risen.maximum(self.stale)
 
-    def _risen(self) -> Tensor:
-        return self._beyond_chance(rise_of_all(self.recent, self.looks, self.context)).maximum(self.stale)
+    def _prominence(self) -> Tensor:
+        """`[cells]`: the most by which `recent` exceeds what spikes and a rise of the cells around would explain."""
+        return (self.recent / (self.risen * self.filters.bounds[:, -1].clamp(min=1))).amax(1)
+
+    def _rise_through(self, cells: Tensor, block: Tensor) -> Tensor:
+        raised, oldest = self.recent.where(self.recent > self.least_raised, torch.inf), self.blocks[0][:, :LEAST_HISTORY]
+        cells = cells[(raised[cells].amin(1) < torch.inf) & self.context.exists]
+        return self._beyond_chance(rise_through(self.filters.bank, raised, cells, block, oldest, self.context))
 
     def _beyond_chance(self, level: Tensor) -> Tensor:
         return level.where(has_risen(level, self.looks * self.context.worth, self.tuning.significance), 1)
@@ -226,28 +231,19 @@ class Background:
     def _censor(self, censor: Censor, outputs: Tensor, due: Tensor, seed: int, found: Tensor | None) -> None:
         """Clean the last block where it shows something new or a target stays, and where a model may hold one."""
         block, live = self.blocks[-1], (self.live_counts[-1] > 0) & (self.frames_used > 0)
-        usual = self.risen * self.filters.bounds[:, -1].clamp(min=1)
-        least, raised = self.tuning.screen_power / 2, self.recent.amax(1)
-        clear = (self.recent / usual).amax(1) * (raised > least)
+        least, raised = self.least_raised, self.recent.amax(1)
+        clear = self._prominence() * (raised > least)
         raised = (raised > least) & (clear >= clear.topk(min(len(clear), DOUBTFUL_CELLS)).values[-1].clamp(max=least))
         raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
         self.holding, self.odds = self.holding & ~live, self.odds * ~live[:, None]
         # Without range context nothing tells a target from a change in the clutter.
         if len(suspects) and (self.context.exists or (found is not None and found.any())):
-            views = views_of(self.filters, block, outputs, live)
+            views, level = views_of(self.filters, block, outputs, live), self._rise_through(suspects, block)
+            # Whatever the network says. Otherwise a cell that it had once mistaken would never be learned.
+            known = Known(found, (level > 1) & (self.recent < ALIKE * level), self.trusted)
             cells, cleaned, odds = censored(
-                censor,
-                self.filters,
-                block,
-                views,
-                suspects,
-                self.context,
-                self.trusted,
-                self.tuning.least_odds,
-                seed,
-                found,
-                (self.stale > 1) & (self.recent < ALIKE * self.stale),
+                censor, self.filters, block, views, suspects, self.context, known, self.tuning.least_odds, seed
             )
             earlier = torch.cat([each[cells] for each in self.blocks[-LEAST_HISTORY:-1] or [block]], 1)
             cleaned = with_still_echo(self.filters[cells], cleaned, earlier, seed)

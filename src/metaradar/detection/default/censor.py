@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Generator, Tensor
@@ -104,6 +105,19 @@ def _modelled_lines(filters: Filters, views: Tensor) -> Tensor:
     return views[:, 4].scatter_reduce(1, model.nearest_filter(), lines, "amax")
 
 
+class Known(NamedTuple):
+    """What overrules the network.
+
+    Attributes:
+        targets, clutter: `[cells, dopplers]`.
+        models: The models come from a target-free support, so whatever they hold is clutter.
+    """
+
+    targets: Tensor | None
+    clutter: Tensor
+    models: bool
+
+
 def censored(
     censor: Censor,
     filters: Filters,
@@ -111,19 +125,16 @@ def censored(
     views: Tensor,
     suspects: Tensor,
     context: RangeContext,
-    trusted: bool,
+    known: Known,
     least_odds: float,
     seed: int,
-    found: Tensor | None = None,
-    explained: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The `suspects` that hold a target, their `frames` `[cells, frames, pulses]` without it, and its log odds.
 
     Args:
-        trusted: The models come from a target-free support, so whatever they hold is clutter.
         least_odds: A cell needs these log odds at some Doppler, so that a spike is not taken for a target.
-        found: `[cells, dopplers]`, targets that are known already.
     """
+    found, explained, trusted = known
     step = batch_size(frames.device, min(2**12 // frames.shape[2], 2**19 // frames.shape[2] ** 2))
 
     @cache

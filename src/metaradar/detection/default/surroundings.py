@@ -116,7 +116,9 @@ class Surroundings:
         shape += [(contrasts * view.level[cell]).sum(1, keepdim=True) / view.level[cell].sum(1, keepdim=True)]
 
         along = torch.cat([cell[:, None], context.beside(cell, (1, 2)).flatten(1)], 1)
-        earlier = moving_spectra(self.before[along, frame[:, None]]).gather(2, index[:, None, None].expand(-1, 5, 1))[..., 0]
+        earlier = moving_spectra(self.before[along, frame[:, None]]).gather(2, index[:, None, None].expand(-1, 5, 1))[
+            ..., 0
+        ]
         leakless = periodogram(self.samples[cell, frame]).gather(1, index[:, None])
         time = [earlier[:, :1] / own, earlier.amax(1, keepdim=True) / own, view.least[cell, index, None] / recent]
 
@@ -129,7 +131,7 @@ class Surroundings:
                 apart = ((where - cell[:, None, None]).abs() > 2 * context.step).float()
                 tails.append(live_quantiles(_around(values, where, at) * (apart / apart), (0.92, 1))[:, 0] / mine)
         level = view.level[cell, index, None]
-        rest = [contrast, recent / level, leakless / own / (size / 2), self.stale[cell, index, None]]
+        rest = [contrast, recent / level, leakless / own / (size / 2)]
         return torch.cat([*(each / contrast for each in shape), *time, *tails, *rest], 1).log() * context.exists
 
     def __call__(self, cell: Tensor, frame: Tensor, doppler: Tensor) -> Tensor:
@@ -170,7 +172,14 @@ class Surroundings:
             _both_sides(self.spectra[along, frame[:, None], index[:, None]]) / own,
             _both_sides(view.lasting[along, index[:, None]]) / lasting,
         ]
-        logs = torch.cat([self._contrasts(cell, frame, index, beside), torch.cat(in_cell, 1).log(), torch.cat(in_range, 1).log() * context.exists], 1)
+        logs = torch.cat(
+            [
+                self._contrasts(cell, frame, index, beside),
+                torch.cat(in_cell, 1).log(),
+                torch.cat(in_range, 1).log() * context.exists,
+            ],
+            1,
+        )
         bins = torch.minimum(index, size - index) / 2
         given = [(-bins).exp(), self.odds[cell, index] / 5, self.frames_used[cell].clamp(max=25) / 25]
         given += own.new_tensor([math.log(context.stride), context.size / context.length, math.log(view.worth) / 4])
