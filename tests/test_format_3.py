@@ -25,7 +25,8 @@ def test_a_detector_keeps_its_weights_and_finds_what_it_found(name):
         load_network(STORED / name)[0].state_dict(),
     )
     assert stored.version == 3
-    assert all(torch.equal(weights[key], each) for key, each in stored.tensors.items() if "curve" not in key)
+    kept = {key: each for key, each in stored.tensors.items() if "curve" not in key}
+    assert all(torch.equal(weights[key][..., -each.shape[-1] :], each) for key, each in kept.items())
     result = load_detector(STORED / name, pfa=1e-6).detect(np.load(SCENE))
     assert np.array_equal(result.detected, ANSWERS[f"{name}_statistic"] > 6)
     np.testing.assert_allclose(result.doppler[30:, 3], ANSWERS[f"{name}_doppler"][30:, 3], atol=1e-3)

@@ -60,9 +60,9 @@ class Format:
         return self.decode(path, path.read_bytes())
 
 
-MODEL = Format("model file", 4, {"kind": str, "settings": dict})
+MODEL = Format("model file", 5, {"kind": str, "settings": dict})
 # Lightning also passes bare weights between processes as a checkpoint, so no key is certain.
-CHECKPOINT = Format("checkpoint", 3, {}, earlier_key="metaradar_version")
+CHECKPOINT = Format("checkpoint", 4, {}, earlier_key="metaradar_version")
 RUN_RECORD = Format("run record", 1, {"overrides": list, "resumed": list})
 METRICS = Format("metrics file", 1, {"metrics": dict})
 SWEEP_JOB = Format("job record", 1, {"number": int, "overrides": list, "error": str | None})

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # The statistic of a frame with nothing in it, and the least that any frame gets.
 LEAST_STATISTIC = -3.0
+MOST_DWELL = 128  # frames
 MAX_PULSES = 4096
 
 Samples = np.ndarray | Tensor

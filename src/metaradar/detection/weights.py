@@ -12,6 +12,7 @@ from metaradar.errors import InputError
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.ifcmd import IfcmdNetwork
 from metaradar.networks.parts import rebuild
+from metaradar.networks.scene import with_wider_arbiter
 from metaradar.networks.storage import StoredModel, load_model, require_fit, save_model
 
 MODEL_FILE = "detector.safetensors"
@@ -35,11 +36,6 @@ def shipped_scene_weights() -> dict[str, Tensor]:
     Format 1 has none of them, and format 2 no arbiter.
     """
     return {name: each for name, each in load_model(_shipped("default")).tensors.items() if name.startswith("scene.")}
-
-
-def widened(w):
-    k = "scene.arbiter.stem.weight"
-    return w | {k: torch.nn.functional.pad(w[k], (140 - w[k].shape[1], 0))} if k in w else w
 
 
 def _shipped(name: str | Path) -> Path:
@@ -68,7 +64,7 @@ def load_network(source: str | Path, trust_code: bool = False) -> tuple[Network,
         raise InputError(f"{path} is damaged: {error}") from error
     migrated = stored.version < 3 and isinstance(network, DefaultNetwork)
     weights = (shipped_scene_weights() if migrated else {}) | stored.tensors
-    weights = widened(weights)
+    weights = with_wider_arbiter(weights) if stored.version < 5 else weights
     require_fit(path, weights, network)
     network.load_state_dict(weights)
     return network.eval(), curves

@@ -4,11 +4,26 @@ Their inputs are plain physical quantities, so they serve any whitener and encod
 """
 
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from metaradar.networks.siamese import Tail
 from metaradar.networks.whitener import DopplerStack
 
 CENSOR_INPUTS, MARGINAL_INPUTS, ARBITER_INPUTS = 38, 15, 140
+
+
+def is_narrow_stem(weight: object) -> bool:
+    """Whether this has the shape of the arbiter's first layer in model formats 3 and 4, which gave it fewer inputs."""
+    return isinstance(weight, Tensor) and weight.shape == (96, 116)
+
+
+def widened(stem: Tensor) -> Tensor:
+    """The inputs that it lacked come first and get no weight, so the arbiter answers as it did."""
+    return pad(stem, (ARBITER_INPUTS - stem.shape[1], 0))
+
+
+def with_wider_arbiter(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    return weights | {name: widened(each) for name, each in weights.items() if name.endswith("arbiter.stem.weight")}
 
 
 class MarginalTail(nn.Module):

@@ -12,6 +12,7 @@ from metaradar.detection.default.calibration import calibrate_default
 from metaradar.detection.weights import MODEL_FILE, save_network
 from metaradar.errors import InputError
 from metaradar.networks.default import DefaultNetwork
+from metaradar.networks.scene import is_narrow_stem, widened, with_wider_arbiter
 from metaradar.training.swappable import SwappableModule
 
 
@@ -46,6 +47,11 @@ class DetectorModule(SwappableModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if checkpoint["version"] < 3:
             checkpoint["state_dict"] = self.network.scene.state_dict(prefix="network.scene.") | checkpoint["state_dict"]
+        if checkpoint["version"] < 4:
+            checkpoint["state_dict"] = with_wider_arbiter(checkpoint["state_dict"])
+            for optimizer in checkpoint.get("optimizer_states", []):
+                for state in optimizer["state"].values():
+                    state |= {name: widened(each) for name, each in state.items() if is_narrow_stem(each)}
 
     def export(self, directory: Path) -> None:
         save_network(directory / MODEL_FILE, self.network, calibrate_default(self.network, self.calibration_trials))

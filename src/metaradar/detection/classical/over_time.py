@@ -5,11 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from metaradar.detection.base import Detector, Scorer, Stream
+from metaradar.detection.base import MOST_DWELL, Detector, Scorer, Stream
 from metaradar.errors import InputError, whole_number
 from metaradar.simulation.trials import Trials
-
-MOST_DWELL = 128
 
 
 class DwellDetector(Detector):

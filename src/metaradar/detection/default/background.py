@@ -191,7 +191,10 @@ class Background:
         return (self.recent / (self.risen * self.filters.bounds[:, -1].clamp(min=1))).amax(1)
 
     def _rise_through(self, cells: Tensor, block: Tensor) -> Tensor:
-        raised, oldest = self.recent.where(self.recent > self.least_raised, torch.inf), self.blocks[0][:, :LEAST_HISTORY]
+        raised, oldest = (
+            self.recent.where(self.recent > self.least_raised, torch.inf),
+            self.blocks[0][:, :LEAST_HISTORY],
+        )
         cells = cells[(raised[cells].amin(1) < torch.inf) & self.context.exists]
         return self._beyond_chance(rise_through(self.filters.bank, raised, cells, block, oldest, self.context))
 

@@ -75,7 +75,7 @@ class RangeContext:
         return self._starts(cell)[..., None] + (torch.arange(self.size, device=cell.device) * self.step).long()
 
     def beside(self, cell: Tensor, distances: tuple[int, ...]) -> Tensor:
-        """Indices `[len(cell), 2, distances]`, in resolution cells. Past an end of the range the other side stands in."""
+        """Indices `[len(cell), 2, distances]`, in resolution cells. Past an end, the other side stands in."""
         steps = cell.new_tensor([[-1], [1]]) * (cell.new_tensor(distances) * self.step).ceil().long()
         along = cell[:, None, None] + steps
         return along.where((along >= 0) & (along < self.cells), along - 2 * steps).clamp(0, self.cells - 1)

@@ -111,23 +111,23 @@ class Looks:
         else:
             self._derive(cells)
 
-    def __call__(self, series: Tensor, plain: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, series: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
         """Powers `[cells, count, dopplers]` of the looks that end in the last frames, and which of them show anything.
 
         Args:
-            plain: `[cells, count]`: NaN, or the Doppler of a target that one frame shows. Its sidelobes would add up.
+            shown: `[cells, count]`: NaN, or the Doppler of a target that one frame shows. Its sidelobes would add up.
         """
-        pulses, count = series.shape[2], plain.shape[1]
+        pulses, count = series.shape[2], shown.shape[1]
         series = series[:, -count - max(1, self.span) :]
         if self.span:
             looks = whitened_series(series, self.model).unfold(1, self.span * pulses, pulses)
             outputs = power(torch.fft.fft(looks, len(self.doppler)), overwrite=True).mul_(self._scale[:, None])
             # A gap in the series raises every Doppler.
             outputs /= (live_quantiles(outputs[..., ::3], (0.5,)) / math.log(2) / 1.5).clamp(min=1)
-            return outputs.nan_to_num_(0, 0), live_cells(series).unfold(1, self.span + 1, 1).all(-1) & plain.isnan()
+            return outputs.nan_to_num_(0, 0), live_cells(series).unfold(1, self.span + 1, 1).all(-1) & shown.isnan()
         white, shown = self.model.whiten(series[:, 1:]), live_cells(series[:, 1:])
-        if len((at := (~plain.isnan()).nonzero(as_tuple=True))[0]):
-            rest = _without_line(white[at], _whitening(self.model[at[0]]), plain[at])
+        if len((at := (~shown.isnan()).nonzero(as_tuple=True))[0]):
+            rest = _without_line(white[at], _whitening(self.model[at[0]]), shown[at])
             # A target that is more than a line hides the rest of its cell.
             white[at], shown[at] = rest, power(rest).mean(1) < 2
         outputs = torch.add(*self._filtered(white, self.model).square_().unbind(2)).mul_(self._scale[:, None])

@@ -3,12 +3,11 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import torch
 from torch import Tensor
 
-from metaradar.detection.base import LEAST_STATISTIC, Detector, Stream
+from metaradar.detection.base import LEAST_STATISTIC, MOST_DWELL, Detector, Stream
 from metaradar.detection.default.arbitration import Arbiter
 from metaradar.detection.default.background import LEAST_HISTORY, Background
 from metaradar.detection.default.censor import lasting_lines
@@ -21,11 +20,11 @@ from metaradar.detection.front_end import FrontEnd
 from metaradar.detection.targets import Lines
 from metaradar.detection.thresholds import Curve, nearest_curve
 from metaradar.dsp.silence import live_cells
-from metaradar.errors import InputError
+from metaradar.errors import InputError, whole_number
 from metaradar.networks.default import DefaultNetwork
 from metaradar.networks.siamese import ANCHOR_FRAMES
 
-MOST_HISTORY, MOST_SUPPORT, MOST_DWELL = 100, 1000, 128
+MOST_HISTORY, MOST_SUPPORT = 100, 1000
 LEAST_PULSES, MOST_PULSES = 8, 256
 BLOCK_FRAMES = 5
 
@@ -55,14 +54,9 @@ class StreamSettings:
     contiguous: bool = False
 
     def __post_init__(self) -> None:
-        review = BLOCK_FRAMES if self.review is None else self.review
-        for name, frames, least, most in (
-            ("history", self.history, LEAST_HISTORY, MOST_HISTORY),
-            ("review", review, 1, 1000),
-            ("dwell", self.dwell, 1, MOST_DWELL),
-        ):
-            if isinstance(frames, bool) or not isinstance(frames, Integral) or not least <= frames <= most:
-                raise InputError(f"{name} must be a whole number of frames from {least} to {most}, got {frames!r}")
+        whole_number("history", self.history, LEAST_HISTORY, MOST_HISTORY)
+        whole_number("review", BLOCK_FRAMES if self.review is None else self.review, 1, 1000)
+        whole_number("dwell", self.dwell, 1, MOST_DWELL)
 
 
 class DefaultStream(Stream):

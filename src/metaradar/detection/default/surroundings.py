@@ -18,6 +18,8 @@ from metaradar.networks.cell_model import at_doppler
 UPPER = 0.85
 # Where a peak's width is looked at: in half Doppler bins, and in resolution cells.
 BESIDE_DOPPLER, BESIDE_RANGE = (2, 4, 8), (1, 2, 4, 7)
+# Cells from the whole range that a peak is compared with.
+RIVALS = 64
 
 
 def _around(values: Tensor, near: Tensor, index: Tensor) -> Tensor:
@@ -71,6 +73,7 @@ class Surroundings:
         spectra: Through a window.
         samples, before: `[cells, frames, pulses]`, the frames themselves and the one before each.
         recent, odds: `[cells, dopplers]`, the mean output power and the censor's log odds at the last review.
+        stale: `[cells, dopplers]`, the rise of the clutter that only a cell's own filters show.
         frames_used: `[cells]`, by each cell's model.
     """
 
@@ -109,34 +112,32 @@ class Surroundings:
     def _contrasts(self, cell: Tensor, frame: Tensor, index: Tensor, beside: Tensor) -> Tensor:
         """`[peaks, features]` that need no model: how the peak stands out of the whole range, and whether it lasts."""
         (cells, _, size), context, view = self.outputs.shape, self.view.context, self.view
-        contrasts, own = self.spectra[cell, frame] / view.level[cell], self.spectra[cell, frame, index, None]
-        contrast, recent = contrasts.gather(1, index[:, None]), view.recent[cell, index, None]
+        spectra, levels = self.spectra[cell, frame], view.level[cell]
+        own, level, recent = (each.gather(1, index[:, None]) for each in (spectra, levels, view.recent[cell]))
         # A spike has the spectrum of the clutter around it, and a target its own.
-        shape = [_both_sides(contrasts.gather(1, beside)), live_quantiles(contrasts, (0.5, UPPER, 1))]
-        shape += [(contrasts * view.level[cell]).sum(1, keepdim=True) / view.level[cell].sum(1, keepdim=True)]
+        contrasts, overall = spectra / levels, spectra.sum(1, keepdim=True) / levels.sum(1, keepdim=True)
+        shape = [_both_sides(contrasts.gather(1, beside)), live_quantiles(contrasts, (0.5, UPPER, 1)), overall]
 
         along = torch.cat([cell[:, None], context.beside(cell, (1, 2)).flatten(1)], 1)
-        earlier = moving_spectra(self.before[along, frame[:, None]]).gather(2, index[:, None, None].expand(-1, 5, 1))[
-            ..., 0
-        ]
-        leakless = periodogram(self.samples[cell, frame]).gather(1, index[:, None])
-        time = [earlier[:, :1] / own, earlier.amax(1, keepdim=True) / own, view.least[cell, index, None] / recent]
+        earlier = moving_spectra(self.before[along, frame[:, None]]).take_along_dim(index[:, None, None], 2)[..., 0]
+        lasts = [earlier[:, :1] / own, earlier.amax(1, keepdim=True) / own, view.least[cell, index, None] / recent]
 
-        everywhere = torch.linspace(0, cells - 1, min(cells, 64), device=cell.device).long().expand(len(cell), 1, -1)
-        now, near = frame * size + index, context.windows(cell)
-        others = [(self.spectra, now, own), (view.recent, index, recent)]
-        tails = []
-        for values, at, mine in others:
-            for where in (near[:, 1:2], everywhere):
-                apart = ((where - cell[:, None, None]).abs() > 2 * context.step).float()
-                tails.append(live_quantiles(_around(values, where, at) * (apart / apart), (0.92, 1))[:, 0] / mine)
-        level = view.level[cell, index, None]
-        rest = [contrast, recent / level, leakless / own / (size / 2)]
-        return torch.cat([*(each / contrast for each in shape), *time, *tails, *rest], 1).log() * context.exists
+        everywhere = torch.linspace(0, cells - 1, min(cells, RIVALS), device=cell.device).long()
+        rivals = []
+        for values, at, mine in ((self.spectra, frame * size + index, own), (view.recent, index, recent)):
+            for near in (context.windows(cell)[:, 1:2], everywhere.expand(len(cell), 1, -1)):
+                others = _around(values, near, at).where(
+                    (near - cell[:, None, None]).abs() > 2 * context.step, torch.nan
+                )
+                rivals.append(live_quantiles(others, (0.92, 1))[:, 0] / mine)
+        # A window with far lower sidelobes shows whether the peak has leaked from another Doppler.
+        unleaked = periodogram(self.samples[cell, frame]).gather(1, index[:, None]) / (size / 2)
+        ratios = [torch.cat(shape, 1) * level / own, *lasts, *rivals, own / level, recent / level, unleaked / own]
+        return torch.cat(ratios, 1).log() * context.exists
 
     def __call__(self, cell: Tensor, frame: Tensor, doppler: Tensor) -> Tensor:
         """`[peaks, features]`: logs of ratios, so the receiver's gain does not matter."""
-        (cells, _, size), context, view = self.outputs.shape, self.view.context, self.view
+        size, context, view = self.outputs.shape[2], self.view.context, self.view
         index = nearest_index(doppler, size)
         outputs, spectra = self.outputs[cell, frame], self.spectra[cell, frame]
         output, own = (each.gather(1, index[:, None]) for each in (outputs, spectra))
