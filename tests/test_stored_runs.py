@@ -53,7 +53,9 @@ def test_a_run_resumes_as_it_was_started(cli, run, monkeypatch):
     assert after["global_step"] == before["global_step"] + 1 and any(Path("run/model").iterdir())
     assert OmegaConf.merge(now, OmegaConf.masked_copy(settings, ["data", "model"])) == now
     weights = {key: each for key, each in before["state_dict"].items() if torch.is_tensor(each) and each.dim() > 1}
-    assert weights and all(torch.allclose(after["state_dict"][key], each, atol=0.1) for key, each in weights.items())
+    # The arbiter's new inputs come before those it had.
+    kept = {key: after["state_dict"][key][..., -each.shape[-1] :] for key, each in weights.items()}
+    assert weights and all(torch.allclose(kept[key], each, atol=0.1) for key, each in weights.items())
 
 
 def test_stored_settings_give_way_to_no_other_command_and_run_no_outside_code(cli):
