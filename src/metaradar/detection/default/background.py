@@ -10,7 +10,7 @@ from metaradar.detection.default.censor import Censor, Known, censored, views_of
 from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import adapt_cells, models_in_pieces
 from metaradar.detection.default.range_filter import RangeFilter
-from metaradar.detection.default.range_view import RangeView, moving_spectra
+from metaradar.detection.default.range_view import FLICKER, RangeView, moving_spectra
 from metaradar.detection.default.rise import ALIKE, has_risen, rise_of_all, rise_through
 from metaradar.detection.default.support import SupportModels
 from metaradar.detection.tuning import Tuning
@@ -104,18 +104,19 @@ class Background:
                 break
         else:
             return None
-        # Its own still echo is clutter, however quiet the others are.
-        turns = phasors(Generator().manual_seed(0), references.shape[1], 1).to(frame.device)
-        self.modelled, still = live, frame.mean(-1)[:, None, None] * turns
+        # Its own still echo is clutter, however quiet the others are, and may drift a little within a frame.
+        turns, drifts = phasors(Generator().manual_seed(0), 2, references.shape[1], 1).to(frame.device)
+        turns = turns + drifts * FLICKER**0.5 * torch.linspace(-1, 1, frame.shape[1], device=frame.device)
+        self.modelled, still = live, frame.mean(-1)[:, None, None]
         sources = references.new_zeros(len(frame), len(turns)).masked_scatter_(live[:, None], references.flip(1))
 
         def past(cells: Tensor) -> Tensor:
-            return frame[sources[cells]] + still[cells]
+            return frame[sources[cells]] + still[cells] * turns
 
         cell = torch.arange(len(frame), device=frame.device)
         for cells, filters in models_in_pieces(self.network, past, 2 * cell, live, self.tuning):
             self.filters[cells] = filters
-        return (frame[sources[:, -ANCHOR_FRAMES:]] + still[:, -ANCHOR_FRAMES:]) * live[:, None, None]
+        return (frame[sources[:, -ANCHOR_FRAMES:]] + still * turns[-ANCHOR_FRAMES:]) * live[:, None, None]
 
     def start_from_support(self, support: Tensor) -> None:
         """Model each cell from target-free `[cells or 1, frames, pulses]`."""
