@@ -14,8 +14,9 @@ data:
   val_batches: 50
 model:
   afresh: true
+  scenes: 7000
   calibration_trials: 10_000_000
 trainer:
-  max_steps: 8000
-  val_check_interval: 2000
+  max_steps: 16000
+  val_check_interval: 4000
   log_every_n_steps: 50

@@ -6,9 +6,11 @@ import torch
 from scipy import linalg
 
 from metaradar import load_detector
+from metaradar.detection.default import arbitration, background, censor, range_filter, range_view, rise
 from metaradar.detection.default.censor import Known, censored, views_of
 from metaradar.detection.default.context import RangeContext, live_quantiles
 from metaradar.dsp.doppler import doppler_grid, power, steering
+from metaradar.networks import cell_model
 from metaradar.simulation.clutter import Clutter, Lobe, named_clutter
 from metaradar.simulation.faults import Faults
 from metaradar.simulation.radar import Radar
@@ -20,6 +22,7 @@ from metaradar.simulation.texture import Texture
 
 HANN, GROUND = Receiver("hann"), [Ground(cnr_db=35)]
 SEA = Clutter([Lobe(30, 4, 1.5)], texture=Texture(0.7))
+UNCRITICAL = {"ALIKE", "BEND", "CERTAIN", "DOUBTFUL_CELLS", "FLICKER", "LEAST_RATIO", "LOADING", "LOWER", "PLAUSIBLE"}
 
 
 def scene(targets, clutter="noise", **options):
@@ -52,7 +55,20 @@ SCENES = {
 
 @pytest.mark.parametrize("name", SCENES)
 def test_each_target_is_listed_and_little_else(name):
-    made = SCENES[name]
+    check_listing(SCENES[name])
+
+
+@pytest.mark.parametrize("factor", [2 / 3, 3 / 2])
+def test_the_constants_outside_tuning_need_no_exact_value(factor, monkeypatch):
+    for module in (arbitration, background, censor, cell_model, range_filter, range_view, rise):
+        for name in UNCRITICAL & vars(module).keys():
+            value = getattr(module, name)
+            monkeypatch.setattr(module, name, type(value)(value * factor))
+    for made in list(SCENES.values())[::2]:
+        check_listing(made)
+
+
+def check_listing(made):
     iq = made.draw(torch.Generator().manual_seed(1))
     rows = load_detector(pfa=1e-4).detect(iq).targets.query("frame >= 10")
     stray, live = np.ones(len(rows), bool), iq.bool().any((1, 2)).nonzero()[:, 0].numpy()
@@ -79,6 +95,16 @@ def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():
     )
     detected = load_detector(pfa=1e-5).detect(iq).detected
     assert not detected[:, 19:22].any() and detected[30:, 40].float().mean() > 0.9
+
+
+def test_a_still_echo_that_drifts_is_clutter_from_the_first_frame():
+    generator, iq = (
+        torch.Generator().manual_seed(1),
+        scene([], frames=5, cells=96).draw(torch.Generator().manual_seed(0)),
+    )
+    drift = 0.02 * torch.randn(5, 4, 1, generator=generator) * torch.linspace(-1, 1, 32)
+    iq[:, 10::24] += 300 * (1j * drift).exp()
+    assert not load_detector(pfa=1e-4).detect(iq).detected.any()
 
 
 def test_cells_that_share_a_history_keep_their_own_noise():
@@ -113,7 +139,9 @@ def test_censoring_leaves_the_clutters_covariance():
     frames = clean + 3e4 * steering(torch.tensor(0.2137).double(), 32).to(clean.dtype)
     marked = ((doppler_grid(64) - 0.2137).abs() < 0.05).expand(24, -1)
     views, apart = views_of(filters, frames, power(frames @ filters.bank), cells >= 0), RangeContext(24, 1, 1000)
-    found, cleaned, _ = censored(stream.censor, filters, frames, views, cells, apart, Known(marked, marked & False, False), 0, 0)
+    found, cleaned, _ = censored(
+        stream.censor, filters, frames, views, cells, apart, Known(marked, marked & False, False), 0, 0
+    )
 
     assert torch.equal(found, cells)
     samples = cleaned.flatten(0, 1).cdouble().numpy()
