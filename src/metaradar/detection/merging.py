@@ -27,11 +27,13 @@ class Merged(NamedTuple):
 
     Attributes:
         line: The one that stands for it, in rising order.
+        statistic: The greatest of its strong lines'.
         position: In fractional cells.
         first_cell, last_cell: Of its lines.
     """
 
     line: np.ndarray
+    statistic: np.ndarray
     position: np.ndarray
     first_cell: np.ndarray
     last_cell: np.ndarray
@@ -96,11 +98,10 @@ class Merger:
         target = connected(len(peaks), *np.hstack([links, (np.flatnonzero(sidelobe), peak_of[source[sidelobe]])]))
 
         label, amplitude = target[peak_of], self.amplitude * ~(sidelobe[peak_of] | wrapped_round)
-        # Speckle decides which of several like peaks is the greatest, so the one that is clearest stands for them.
-        leading = np.zeros(len(label), bool)
-        leading[peaks] = amplitude[peaks] >= self.edge * amplitude[greatest(amplitude, label)][target]
-        order = np.argsort(-self.amplitude, kind="stable")
-        best = order[greatest(np.where(leading, statistic, -np.inf)[order], label[order])]
+        best = greatest(amplitude, label)
+        # The strongest of several like peaks need not be the clearest.
+        alike = amplitude >= self.edge * amplitude[best][label]
+        clearest = statistic[greatest(np.where(alike, statistic, -np.inf), label)]
 
         weight = (amplitude * self._shared(best[label])) ** 2 + TINY
         centre = np.bincount(label, weight * self.cell) / np.bincount(label, weight)
@@ -110,7 +111,7 @@ class Merger:
         point[doubtful] = self._coherent(best[doubtful])
         centre = np.where(point, position[peak_of[best]], centre)
         order = np.argsort(best)
-        return Merged(*(each[order] for each in (best, centre, *extents(self.cell, label))))
+        return Merged(*(each[order] for each in (best, clearest, centre, *extents(self.cell, label))))
 
     def _shared(self, best: np.ndarray) -> np.ndarray:
         """From 0 to 1, how far each line's Doppler is also in the cell of its target's `best` line `[lines]`."""

@@ -86,9 +86,9 @@ class Arbitration:
         background = self.background
         if not background.context.exists or not len(share):
             return torch.full_like(share, torch.inf)
-        limits = self.surroundings.range_limits(peaks, background.looks, background.tuning.significance)
+        least, middle = self.surroundings.range_limits(peaks, background.looks, background.tuning.significance)
         # A target's echoes by way of walls fill one side, so the marginal test goes by the middle window.
-        limit = torch.where(peaks.test == MARGINAL, limits[:, 1], limits[:, 0])
+        limit = torch.where(peaks.test == MARGINAL, middle, least)
         return self.statistic(limit.clamp(max=1e30), share).where((peaks.test != RANGE) & limit.isfinite(), torch.inf)
 
     def _shares(self, peaks: Peaks) -> Tensor:

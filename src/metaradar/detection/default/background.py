@@ -57,7 +57,8 @@ class Background:
         supported: `[cells]`, whether it keeps the model of a long support.
         recent: `[cells, dopplers]`, the filters' mean output power in the last frames, without their targets.
         risen: `[cells, dopplers]`, the same in the cells around, where that is high beyond chance; otherwise 1.
-        stale: The part of `risen` that only the cell's own filters show, the cells around having newer models.
+        stale: The rise that only the cell's own filters show, because others have new models or it was censored.
+        risen_frames: For how long the censor has met such a rise.
         least_raised: The `recent` from which a cell is looked at more closely.
         misfit: `[cells]`, the evidence against its model so far.
         expected: `odds`, spread as far as a target goes until the next review.
@@ -86,6 +87,7 @@ class Background:
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
         self.expected, self.slack, self.risen, self.looks = self.odds, self.recent, self.recent, LEAST_HISTORY
         self.stale, self.least_raised = self.recent, tuning.screen_power / 2
+        self.risen_frames = self.odds
         self.view = RangeView(context, first[:, None])
         self.matched = RangeFilter(context.stride, context.cells, first.device)
 
@@ -184,7 +186,8 @@ class Background:
         self.expected, self.slack = self._expected(), self._slack()
         if self.context.exists:
             self.risen = self._beyond_chance(rise_of_all(self.recent, self.looks, self.context))
-            self.stale = self._rise_through((self._prominence() > self.least_raised).nonzero()[:, 0], block)
+            unexplained = self._rise_through((self._prominence() > self.least_raised).nonzero()[:, 0], block)
+            self.stale = unexplained if censor is None else unexplained.maximum(self.stale)
             self.risen = self.risen.maximum(self.stale)
 
     def _prominence(self) -> Tensor:
@@ -198,6 +201,14 @@ class Background:
         )
         cells = cells[(raised[cells].amin(1) < torch.inf) & self.context.exists]
         return self._beyond_chance(rise_through(self.filters.bank, raised, cells, block, oldest, self.context))
+
+    def _lasting_rise(self, rise: Tensor, frames: int) -> Tensor:
+        """`[cells, dopplers]`: what is clutter whatever the censor says, which could otherwise keep a mistake for ever.
+
+        It must have lasted, since the echoes that follow a walker through a room are wide too.
+        """
+        self.risen_frames = (self.risen_frames + frames) * (rise > 1)
+        return (self.risen_frames > RANGE_HISTORY) & (self.recent < ALIKE * rise)
 
     def _beyond_chance(self, level: Tensor) -> Tensor:
         return level.where(has_risen(level, self.looks * self.context.worth, self.tuning.significance), 1)
@@ -241,11 +252,11 @@ class Background:
         raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
         self.holding, self.odds = self.holding & ~live, self.odds * ~live[:, None]
+        rise = self._rise_through(suspects, block)
         # Without range context nothing tells a target from a change in the clutter.
         if len(suspects) and (self.context.exists or (found is not None and found.any())):
-            views, level = views_of(self.filters, block, outputs, live), self._rise_through(suspects, block)
-            # Whatever the network says. Otherwise a cell that it had once mistaken would never be learned.
-            known = Known(found, (level > 1) & (self.recent < ALIKE * level), self.trusted)
+            views = views_of(self.filters, block, outputs, live)
+            known = Known(found, self._lasting_rise(rise, block.shape[1]), self.trusted)
             cells, cleaned, odds = censored(
                 censor, self.filters, block, views, suspects, self.context, known, self.tuning.least_odds, seed
             )
@@ -253,6 +264,7 @@ class Background:
             cleaned = with_still_echo(self.filters[cells], cleaned, earlier, seed)
             self.blocks[-1] = block.index_put((cells,), cleaned * live_cells(block[cells])[..., None])
             self.holding[cells], self.odds[cells] = True, odds
+        self.stale = rise.where(self.holding[:, None], 1)
 
     def _most_misfit(self) -> Tensor:
         """`[cells]`: whole runs of neighbours. Chance adds to the misfit of every run, so each has its turn."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from metaradar.detection.default.censor import periodogram
-from metaradar.detection.default.context import RangeContext, live_quantiles, usual_quantile
+from metaradar.detection.default.context import RangeContext, live_quantiles, middle, usual_quantile
 from metaradar.detection.default.filters import Filters
 from metaradar.detection.default.peaks import MATCHED, Peaks
 from metaradar.detection.default.range_view import RangeView, moving_spectra
@@ -88,18 +89,19 @@ class Surroundings:
     stale: Tensor
     frames_used: Tensor
 
-    def range_limits(self, peaks: Peaks, looks: int, significance: float) -> Tensor:
-        """`[peaks, 3]`, rising: the most evidence that each window of cells allows, now and in the last `looks` frames.
+    def range_limits(self, peaks: Peaks, looks: int, significance: float) -> tuple[Tensor, Tensor]:
+        """`[peaks]` each: the most evidence that all windows of cells allow, and that the middle one does.
 
-        This is ordered-statistic CFAR on the filter outputs. It acts only on a rise that is beyond chance, such as rain
-        that the models do not know yet, so it costs steady clutter no sensitivity.
+        This is ordered-statistic CFAR on the filter outputs, now and in the last `looks` frames. It acts only on a rise
+        beyond chance, such as rain that the models do not know yet, so it costs steady clutter no sensitivity.
         """
         context, size = self.view.context, self.outputs.shape[2]
         near, index = context.windows(peaks.cell), nearest_index(peaks.doppler, size)
         now = _windows(self.outputs, near, peaks.frame * size + index, (0.5,)) / math.log(2)
         recent = _windows(self.recent, near, index, (0.5,)) / usual_quantile(looks, 0.5)
-        recent = recent.fmax(self.stale[peaks.cell, index, None, None])
-        level = torch.cat([now, recent], 2)
+        level = torch.cat(
+            [torch.cat([now, recent], 2), pad(self.stale[peaks.cell, index, None, None], (1, 0), value=1)], 1
+        )
         # A median is worth a mean of half as many samples, and the greatest of the windows errs low half as often.
         worth = level.new_tensor([1, looks]) * context.worth
         # Like with like: between two filters, beside a notch, the other cells' outputs would be far higher too.
@@ -107,7 +109,8 @@ class Surroundings:
             peaks.test != MATCHED, peaks.power
         )
         limit = worth * (own[:, None, None] / (level * worth)).log1p()
-        return limit.where(has_risen(level, worth, significance), torch.inf).amin(2).sort().values
+        limit = limit.where(has_risen(level, worth, significance), torch.inf).amin(2)
+        return limit.amin(1), middle(limit[:, :3])
 
     def _contrasts(self, cell: Tensor, frame: Tensor, index: Tensor, beside: Tensor) -> Tensor:
         """`[peaks, features]` that need no model: how the peak stands out of the whole range, and whether it lasts."""
