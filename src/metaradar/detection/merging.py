@@ -27,7 +27,7 @@ class Merged(NamedTuple):
 
     Attributes:
         line: The one that stands for it, in rising order.
-        statistic: The greatest of its strong lines'.
+        statistic: The greatest of its like peaks'.
         position: In fractional cells.
         first_cell, last_cell: Of its lines.
     """
@@ -73,7 +73,7 @@ class Merger:
         self.amplitude = echoes.amplitude(self.view, cell, doppler)
         self.noise = self.amplitude / np.sqrt(np.fmax(snr, _LEAST_SNR))
 
-    def merge(self, statistic: np.ndarray) -> Merged:
+    def merge(self, statistic: np.ndarray, clarity: np.ndarray) -> Merged:
         peaks, peak_of = np.unique(self._climb(), return_inverse=True)
         profiles = self.echoes.filtered(self.view[peaks], self.echoes.around(self.cell[peaks]), self.doppler[peaks])
         edge_level = self.edge * self.amplitude[peaks][peak_of]
@@ -98,10 +98,13 @@ class Merger:
         target = connected(len(peaks), *np.hstack([links, (np.flatnonzero(sidelobe), peak_of[source[sidelobe]])]))
 
         label, amplitude = target[peak_of], self.amplitude * ~(sidelobe[peak_of] | wrapped_round)
-        best = greatest(amplitude, label)
-        # The strongest of several like peaks need not be the clearest.
-        alike = amplitude >= self.edge * amplitude[best][label]
-        clearest = statistic[greatest(np.where(alike, statistic, -np.inf), label)]
+        # Speckle decides which of several like peaks is the greatest, so the one that is clearest stands for them.
+        leading = np.zeros(len(label), bool)
+        leading[peaks] = amplitude[peaks] >= self.edge * amplitude[greatest(amplitude, label)][target]
+        order = np.lexsort((-self.amplitude, -statistic))
+        best, surest = (
+            order[greatest(np.where(leading, each, -np.inf)[order], label[order])] for each in (clarity, statistic)
+        )
 
         weight = (amplitude * self._shared(best[label])) ** 2 + TINY
         centre = np.bincount(label, weight * self.cell) / np.bincount(label, weight)
@@ -111,7 +114,7 @@ class Merger:
         point[doubtful] = self._coherent(best[doubtful])
         centre = np.where(point, position[peak_of[best]], centre)
         order = np.argsort(best)
-        return Merged(*(each[order] for each in (best, clearest, centre, *extents(self.cell, label))))
+        return Merged(*(each[order] for each in (best, statistic[surest], centre, *extents(self.cell, label))))
 
     def _shared(self, best: np.ndarray) -> np.ndarray:
         """From 0 to 1, how far each line's Doppler is also in the cell of its target's `best` line `[lines]`."""

@@ -126,13 +126,14 @@ class TargetList:
         else:
             snr = self._snr[piece]
         merger = Merger(frame, cell, doppler, snr, echoes, self._stride, self._tuning, in_beams)
-        best, clearest, position, first_cell, last_cell = merger.merge(statistic)
+        # Among strong peaks, a learned detector's statistic says how sure it is, and not how clear they are.
+        best, surest, position, first_cell, last_cell = merger.merge(statistic, statistic if self._snr is None else snr)
         angles = {} if isinstance(kept, Echoes) else kept.angles(frame[best], cell[best], doppler[best], self._stride)
         return {
             "frame": frame[best] + self._first_frame,
             "cell": cell[best],
             "doppler": doppler[best],
-            "statistic": clearest,
+            "statistic": surest,
             "position": position,
             "snr_db": 10 * np.log10(snr[best].clip(1e-30, 1e30)),
             "first_cell": first_cell,

@@ -38,6 +38,18 @@ class Judgement:
     arbitration: Arbitration
 
 
+def _refined(peaks: Peaks, doppler: Tensor, power: Tensor, outputs: Tensor) -> Peaks:
+    """The range test's windowed spectrum gives only a rough Doppler and power, so take the filters' where they see more.
+
+    Args:
+        doppler, power: `[cells, frames]`, of the encoder's peak.
+    """
+    at, size, rough = (peaks.cell, peaks.frame), outputs.shape[2], peaks.test == RANGE
+    same = rough & (wrap(peaks.doppler - doppler[at]).abs() * size < 4) & (power[at] > peaks.power)
+    filtered = torch.where(same, power[at], outputs[*at, nearest_index(peaks.doppler, size)])
+    return replace(peaks, doppler=doppler[at].where(same, peaks.doppler), power=peaks.power.maximum(filtered * rough))
+
+
 @dataclass
 class Judge:
     """Judges frames against a fixed background.
@@ -96,6 +108,7 @@ class Judge:
 
         statistic.clamp_(max=ARBITRATED)
         best = peaks[peaks.statistic > statistic[peaks.cell, peaks.frame]].best_of_cells(now.shape[1])
+        best = _refined(best, doppler, power, first.outputs)
         for values, better in ((statistic, best.statistic), (doppler, best.doppler), (power, best.power)):
             values[best.cell, best.frame] = better
         return Judgement(self._corrected(statistic), doppler, power, first.powers, first.outputs, peaks, arbitration)
