@@ -111,23 +111,24 @@ class Looks:
         else:
             self._derive(cells)
 
-    def __call__(self, series: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, series: Tensor, strong_doppler: Tensor) -> tuple[Tensor, Tensor]:
         """Powers `[cells, count, dopplers]` of the looks that end in the last frames, and which of them show anything.
 
         Args:
-            shown: `[cells, count]`: NaN, or the Doppler of a target that one frame shows. Its sidelobes would add up.
+            strong_doppler: `[cells, count]`: NaN, or that of a target that one frame shows, whose sidelobes add up.
         """
-        pulses, count = series.shape[2], shown.shape[1]
+        pulses, count = series.shape[2], strong_doppler.shape[1]
         series = series[:, -count - max(1, self.span) :]
         if self.span:
             looks = whitened_series(series, self.model).unfold(1, self.span * pulses, pulses)
             outputs = power(torch.fft.fft(looks, len(self.doppler)), overwrite=True).mul_(self._scale[:, None])
             # A gap in the series raises every Doppler.
             outputs /= (live_quantiles(outputs[..., ::3], (0.5,)) / math.log(2) / 1.5).clamp(min=1)
-            return outputs.nan_to_num_(0, 0), live_cells(series).unfold(1, self.span + 1, 1).all(-1) & shown.isnan()
+            whole = live_cells(series).unfold(1, self.span + 1, 1).all(-1)
+            return outputs.nan_to_num_(0, 0), whole & strong_doppler.isnan()
         white, shown = self.model.whiten(series[:, 1:]), live_cells(series[:, 1:])
-        if len((at := (~shown.isnan()).nonzero(as_tuple=True))[0]):
-            rest = _without_line(white[at], _whitening(self.model[at[0]]), shown[at])
+        if len((at := (~strong_doppler.isnan()).nonzero(as_tuple=True))[0]):
+            rest = _without_line(white[at], _whitening(self.model[at[0]]), strong_doppler[at])
             # A target that is more than a line hides the rest of its cell.
             white[at], shown[at] = rest, power(rest).mean(1) < 2
         outputs = torch.add(*self._filtered(white, self.model).square_().unbind(2)).mul_(self._scale[:, None])

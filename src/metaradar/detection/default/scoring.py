@@ -39,7 +39,7 @@ class Judgement:
 
 
 def _refined(peaks: Peaks, doppler: Tensor, power: Tensor, outputs: Tensor) -> Peaks:
-    """The range test's windowed spectrum gives only a rough Doppler and power, so take the filters' where they see more.
+    """The range test gives only a rough Doppler and power, so take the filters' where they see more.
 
     Args:
         doppler, power: `[cells, frames]`, of the encoder's peak.
