@@ -22,7 +22,18 @@ from metaradar.simulation.texture import Texture
 
 HANN, GROUND = Receiver("hann"), [Ground(cnr_db=35)]
 SEA = Clutter([Lobe(30, 4, 1.5)], texture=Texture(0.7))
-UNCRITICAL = {"ALIKE", "BEND", "CERTAIN", "DOUBTFUL_CELLS", "FLICKER", "LEAST_RATIO", "LOADING", "LOWER", "PLAUSIBLE"}
+UNCRITICAL = {
+    "LASTING_FRAMES",
+    "ALIKE",
+    "BEND",
+    "CERTAIN",
+    "DOUBTFUL_CELLS",
+    "FLICKER",
+    "LEAST_RATIO",
+    "LOADING",
+    "LOWER",
+    "PLAUSIBLE",
+}
 
 
 def scene(targets, clutter="noise", **options):

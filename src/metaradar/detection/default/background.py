@@ -11,7 +11,7 @@ from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import adapt_cells, models_in_pieces
 from metaradar.detection.default.range_filter import RangeFilter
 from metaradar.detection.default.range_view import FLICKER, RangeView, moving_spectra
-from metaradar.detection.default.rise import ALIKE, has_risen, rise_of_all, rise_through
+from metaradar.detection.default.rise import Review, Rise
 from metaradar.detection.default.support import SupportModels
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power
@@ -56,10 +56,7 @@ class Background:
         odds: `[cells, dopplers]`, the log odds of that target; 0 where there is none.
         supported: `[cells]`, whether it keeps the model of a long support.
         recent: `[cells, dopplers]`, the filters' mean output power in the last frames, without their targets.
-        risen: `[cells, dopplers]`, the same in the cells around, where that is high beyond chance; otherwise 1.
-        stale: The rise that only the cell's own filters show, because others have new models or it was censored.
-        risen_frames: For how long the censor has met such a rise.
-        least_raised: The `recent` from which a cell is looked at more closely.
+        rise: The same in the cells around.
         misfit: `[cells]`, the evidence against its model so far.
         expected: `odds`, spread as far as a target goes until the next review.
         slack: `[cells, dopplers]`, how many times louder than its model the clutter may be.
@@ -85,9 +82,8 @@ class Background:
         self.trusted, self.holding, self.supported = False, self.modelled.clone(), self.modelled.clone()
         self.recent = torch.ones_like(self.filters.gain)
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
-        self.expected, self.slack, self.risen, self.looks = self.odds, self.recent, self.recent, LEAST_HISTORY
-        self.stale, self.least_raised = self.recent, tuning.screen_power / 2
-        self.risen_frames = self.odds
+        self.expected, self.slack, self.looks = self.odds, self.recent, LEAST_HISTORY
+        self.rise = Rise(context, self.recent, tuning)
         self.view = RangeView(context, first[:, None])
         self.matched = RangeFilter(context.stride, context.cells, first.device)
 
@@ -184,34 +180,10 @@ class Background:
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
         self.expected, self.slack = self._expected(), self._slack()
-        if self.context.exists:
-            self.risen = self._beyond_chance(rise_of_all(self.recent, self.looks, self.context))
-            unexplained = self._rise_through((self._prominence() > self.least_raised).nonzero()[:, 0], block)
-            self.stale = unexplained if censor is None else unexplained.maximum(self.stale)
-            self.risen = self.risen.maximum(self.stale)
+        self.rise.learn(self._review(block), self.holding)
 
-    def _prominence(self) -> Tensor:
-        """`[cells]`: the most by which `recent` exceeds what spikes and a rise of the cells around would explain."""
-        return (self.recent / (self.risen * self.filters.bounds[:, -1].clamp(min=1))).amax(1)
-
-    def _rise_through(self, cells: Tensor, block: Tensor) -> Tensor:
-        raised, oldest = (
-            self.recent.where(self.recent > self.least_raised, torch.inf),
-            self.blocks[0][:, :LEAST_HISTORY],
-        )
-        cells = cells[(raised[cells].amin(1) < torch.inf) & self.context.exists]
-        return self._beyond_chance(rise_through(self.filters.bank, raised, cells, block, oldest, self.context))
-
-    def _lasting_rise(self, rise: Tensor, frames: int) -> Tensor:
-        """`[cells, dopplers]`: what is clutter whatever the censor says, which could otherwise keep a mistake for ever.
-
-        It must have lasted, since the echoes that follow a walker through a room are wide too.
-        """
-        self.risen_frames = (self.risen_frames + frames) * (rise > 1)
-        return (self.risen_frames > RANGE_HISTORY) & (self.recent < ALIKE * rise)
-
-    def _beyond_chance(self, level: Tensor) -> Tensor:
-        return level.where(has_risen(level, self.looks * self.context.worth, self.tuning.significance), 1)
+    def _review(self, block: Tensor) -> Review:
+        return Review(self.filters, block, self.blocks[0][:, :LEAST_HISTORY], self.recent, self.looks)
 
     def _slack(self) -> Tensor:
         """`[cells, dopplers]`: how many times louder than its model the clutter may be, beyond what that allows for.
@@ -246,17 +218,16 @@ class Background:
     def _censor(self, censor: Censor, outputs: Tensor, due: Tensor, seed: int, found: Tensor | None) -> None:
         """Clean the last block where it shows something new or a target stays, and where a model may hold one."""
         block, live = self.blocks[-1], (self.live_counts[-1] > 0) & (self.frames_used > 0)
-        least, raised = self.least_raised, self.recent.amax(1)
-        clear = self._prominence() * (raised > least)
+        review, least, raised = self._review(block), self.rise.least_raised, self.recent.amax(1)
+        clear = self.rise.prominence(review) * (raised > least)
         raised = (raised > least) & (clear >= clear.topk(min(len(clear), DOUBTFUL_CELLS)).values[-1].clamp(max=least))
         raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
         self.holding, self.odds = self.holding & ~live, self.odds * ~live[:, None]
-        rise = self._rise_through(suspects, block)
+        known = Known(found, self.rise.lasting_clutter(review, suspects), self.trusted)
         # Without range context nothing tells a target from a change in the clutter.
         if len(suspects) and (self.context.exists or (found is not None and found.any())):
             views = views_of(self.filters, block, outputs, live)
-            known = Known(found, self._lasting_rise(rise, block.shape[1]), self.trusted)
             cells, cleaned, odds = censored(
                 censor, self.filters, block, views, suspects, self.context, known, self.tuning.least_odds, seed
             )
@@ -264,7 +235,6 @@ class Background:
             cleaned = with_still_echo(self.filters[cells], cleaned, earlier, seed)
             self.blocks[-1] = block.index_put((cells,), cleaned * live_cells(block[cells])[..., None])
             self.holding[cells], self.odds[cells] = True, odds
-        self.stale = rise.where(self.holding[:, None], 1)
 
     def _most_misfit(self) -> Tensor:
         """`[cells]`: whole runs of neighbours. Chance adds to the misfit of every run, so each has its turn."""

@@ -91,10 +91,10 @@ class Judge:
         both = series[:, ANCHOR_FRAMES - 1 :] if now is None else torch.cat([before, now], 1)
         now = series[:, ANCHOR_FRAMES:] if now is None else now
         turn = phase_steps(filters, before, now, tuning.significance)
-        first, spectra = screen(filters, both, turn, background.risen), moving_spectra(now)
+        first, spectra = screen(filters, both, turn, background.rise.level), moving_spectra(now)
         statistic, doppler, power, strongest = self._conditional(series, turn, now, first)
 
-        state = background.recent, background.expected, background.stale, background.frames_used
+        state = background.recent, background.expected, background.rise.stale, background.frames_used
         surroundings = Surroundings(filters, view, first.outputs, spectra, now, before, *state)
         arbitration = Arbitration(background, surroundings, self.arbiter, self._statistic, self.slope)
         others = [strongest]
@@ -153,7 +153,7 @@ class Judge:
             at = cell[start : start + step], frame[start : start + step]
             samples = series[at[0][:, None], at[1][:, None] + window]
             samples[:, -2], samples[:, -1] = samples[:, -2] * turn[at[1], None], now[at]
-            model, risen = filters.model[at[0]], background.risen[at[0]]
+            model, risen = filters.model[at[0]], background.rise.level[at[0]]
             dopplers, powers, found = conditional_evidence(encoder, self.head, model, samples, risen, tuning)
             shares = filters.share_at(at[0], dopplers)
             best = (found + shares).argmax(1, keepdim=True)
