@@ -10,6 +10,8 @@ from metaradar.detection.default import arbitration, background, censor, range_f
 from metaradar.detection.default.censor import Known, censored, views_of
 from metaradar.detection.default.context import RangeContext, live_quantiles
 from metaradar.dsp.doppler import doppler_grid, power, steering
+from metaradar.evaluation.detection.holding import Truth
+from metaradar.evaluation.detection.whole_scenes import benchmark_scene
 from metaradar.networks import cell_model
 from metaradar.simulation.clutter import Clutter, Lobe, named_clutter
 from metaradar.simulation.faults import Faults
@@ -212,3 +214,9 @@ def test_a_target_is_held_a_few_cells_from_stronger_rain_of_its_own_doppler(star
     iq = with_rain(start)
     iq[20:, 75] += 2 * steering(torch.tensor(Radar().doppler(6)).double(), 32).to(iq.dtype)
     assert load_detector(pfa=1e-4).detect(iq).detected[20:, 75].float().mean() > 0.9
+
+
+def test_a_walkers_weak_echoes_do_not_join_it_to_a_point_in_its_cell():
+    made = benchmark_scene(11_000_492, 40, 128, 64)
+    truth, result = Truth(made), load_detector(pfa=1e-3).detect(made.iq.numpy())
+    assert truth.found_share(truth.best_statistic(result), 3)[1] >= 0.9

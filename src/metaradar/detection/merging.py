@@ -44,6 +44,16 @@ def views(frame: np.ndarray, in_beams: np.ndarray | None) -> np.ndarray:
     return frame if in_beams is None else frame * in_beams.shape[1] + in_beams.argmax(1)
 
 
+def _summits(amplitude: np.ndarray, item: np.ndarray, neighbour: np.ndarray) -> np.ndarray:
+    """Where each item ends that steps to its strongest neighbour again and again. Each is its own neighbour too."""
+    # Ranks have no ties, so no two items step to each other.
+    rank = np.argsort(np.argsort(amplitude, kind="stable"))
+    step = neighbour[greatest(rank[neighbour], item)]
+    while (step[step] != step).any():
+        step = step[step]
+    return step
+
+
 class Merger:
     """Merges lines `[lines]`, which must be in order of frame and cell.
 
@@ -94,7 +104,7 @@ class Merger:
         position = self.cell[peaks] + offset
         real = np.flatnonzero(~sidelobe)
         links = real[self._links(peaks[real], first[real], last[real], is_point[real], position[real])]
-        links = self._within_widest_spread(peaks, links)
+        links = self._within_widest_spread(peaks, self._without_valleys(peaks, links))
         target = connected(len(peaks), *np.hstack([links, (np.flatnonzero(sidelobe), peak_of[source[sidelobe]])]))
 
         label, amplitude = target[peak_of], self.amplitude * ~(sidelobe[peak_of] | wrapped_round)
@@ -131,12 +141,7 @@ class Merger:
         close = abs(wrapped(self.doppler[line] - self.doppler[other])) * self.echoes.pulses <= LINE_BINS
         close &= self._one_direction(line, other)
         line, other = line[close], other[close]
-        # Ranks have no ties, so no two lines step to each other.
-        rank = np.argsort(np.argsort(self.amplitude, kind="stable"))
-        step = other[greatest(rank[other], line)]
-        while (step[step] != step).any():
-            step = step[step]
-        return step
+        return _summits(self.amplitude, line, other)
 
     def _leakage(self, peaks: np.ndarray, bodies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The most that the much stronger lines among `bodies` can put in each peak, and the line that puts most.
@@ -192,6 +197,12 @@ class Merger:
         extended[pairs[:, ~together & (distance < self.stride + 1.5)]] = True
         cluster = connected(len(peaks), *pairs)
         return pairs[:, together | np.isin(cluster[pairs[0]], cluster[extended])]
+
+    def _without_valleys(self, peaks: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """Cut the `links` that would join two strong peaks only by way of far weaker ones."""
+        amplitude, itself = self.amplitude[peaks], np.tile(np.arange(len(peaks)), (2, 1))
+        summit = _summits(amplitude, *np.hstack([links, links[::-1], itself]))[links]
+        return links[:, (summit[0] == summit[1]) | (amplitude[links].min(0) >= self.edge**2 * amplitude[summit].min(0))]
 
     def _within_widest_spread(self, peaks: np.ndarray, links: np.ndarray) -> np.ndarray:
         """Cut the `links` that would chain two like peaks into one target although their Dopplers are far apart."""
