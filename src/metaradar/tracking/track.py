@@ -130,14 +130,16 @@ class Track:
     def has_lost_to(self, other: "Track", frames: int, doppler_bin: float) -> bool:
         """Whether it has ended, or been unsure for `frames`, and `other` may be its target.
 
-        That has its Doppler, or else began within as many frames and is as faint or as strong.
+        That has its Doppler, or else is as faint or as strong and began within as many frames. A track that was
+        missed for longer than it was seen has no Doppler or time to go by.
         """
         first = other.waiting[0][FRAME]
         if not self.waiting or self.waiting[-1][FRAME] + 1 < first:
             return False
         alike = self.faint == other.faint
         turn = (self.last_seen[DOPPLER] - other.last_seen[DOPPLER] + 0.5) % 1 - 0.5
-        same = abs(turn) < doppler_bin or (alike and first - self.last_released[FRAME] <= frames)
+        soon = first - self.last_released[FRAME] <= frames or len(self.waiting) > self.hits
+        same = abs(turn) < doppler_bin or (alike and soon)
         return same and (self.score == -math.inf or len(self.waiting) >= frames)
 
     def succeed(self, host: "Track") -> None:

@@ -176,10 +176,11 @@ class Tracker:
         return hits, [seen for row, seen in enumerate(scan) if row not in claimed]
 
     def _may_be_faint(self, track: Track, seen: Detection) -> bool:
-        """Beside a far stronger target, a dwell shows that target's trail."""
+        """Beside a far stronger target, a dwell shows that target's trail. One that only dwells show leaves none."""
         near = abs(seen.position - track.centre) < GATE * FAINT_CELLS * self.stride
         moving = abs(track.state[0][3]) * self.pulses > 1.0
-        return near and seen.snr_db > track.snr_db - _FADE_DB and not (moving and self._shadowed(seen))
+        fits = track.faint or seen.snr_db > track.snr_db - _FADE_DB
+        return near and fits and not (moving and self._shadowed(seen))
 
     def _hit(self, track: Track, hit: _Hit, level: float) -> None:
         seen, track.state, track.total, score, _ = hit
