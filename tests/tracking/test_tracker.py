@@ -181,6 +181,7 @@ def test_missed_frames_lie_on_the_line_between_the_detections_around_them():
 
 def test_a_track_that_only_dwells_show_goes_on_when_they_weaken():
     rng, still = np.random.default_rng(0), np.full(40, 30.0)
-    seen = pd.concat([target(rng, still, 0, 30), target(rng, still, 0, 8, first=40)]).assign(faint=True, statistic=12.0)
+    seen = pd.concat([target(rng, still, 0, 30), target(rng, still, 0, 8, first=40)]).assign(faint=True)
+    seen["statistic"] = np.where(seen["frame"] < 40, 12.0, 5.0)
     tracks = Tracker(CELLS, PULSES, 1e-4, dwell=16).push(seen)
     assert tracks["track"].nunique() == 1 and tracks["frame"].max() == 79
