@@ -70,7 +70,7 @@ class FrontEnd:
         self.order = max(1, min(MOST_ORDER, int(tuning.order_share * pulses)))
         self.gain = GainSteps(len(self.sample), GAIN_FRAMES, tuning.significance, device)
         self.rails = Rails(device)
-        self.pattern = PulseGains(pulses, tuning.significance, device)
+        self.pattern = PulseGains(pulses, self.order, tuning.significance, device)
         self.unsteady = UnsteadyPulses(self.segments, self.order, tuning.least_cells, tuning.significance)
 
     def __call__(self, block: Tensor) -> Tensor:

@@ -5,30 +5,36 @@ from torch import Tensor
 
 from metaradar.dsp.bad_pulses import LOG_SPREAD
 from metaradar.dsp.doppler import power
+from metaradar.dsp.silence import live_cells
+from metaradar.dsp.stationary_gains import StationaryGains, likelihood_ratio
 
 # A pattern is looked for after 1, 4, 16 and this many frames. One that was found is refined every `REFINED` frames.
 OPENING, REFINED = 64, 8
+# A gain below this is the rounding of a zero, and may have either sign: such a pulse is lost.
+LEAST_GAIN = 1e-6
 
 
 class PulseGains:
     """Believes in a pattern once both the power and the prediction error of some pulse depart beyond chance.
+
+    In strong clutter a taper hardly shows in the errors, so one that falls at both ends has a likelihood ratio test.
 
     Attributes:
         gains: Amplitudes `[pulses]` of unit mean power, or None while all pulses seem alike.
         due: Frames that may pass, with these gains, before they are looked at again.
     """
 
-    def __init__(self, pulses: int, significance: float, device: torch.device) -> None:
-        self.significance, self.frames, self.due = significance, 0, 1
+    def __init__(self, pulses: int, order: int, significance: float, device: torch.device) -> None:
+        self.order, self.significance, self.frames, self.due = order, significance, 0, 1
         self.gains: Tensor | None = None
         # Before a pattern is found: both scores, summed over the independent cells of all frames; and their number.
         self.scores, self.independent = torch.zeros(2, pulses, dtype=torch.float64, device=device), 0.0
-        # Since the gains last changed: the weighted powers as mended and as received, and how often they differed.
-        self.recent = torch.zeros(3, pulses, dtype=torch.float64, device=device)
-        self.weight = 0.0
+        # Since the gains last changed: the frames as received and as mended.
+        self.recent: list[tuple[Tensor, Tensor]] = []
+        self.likeliest, self.span = StationaryGains(order), slice(0)
 
     def undone(self, frames: Tensor) -> Tensor:
-        return frames if self.gains is None else frames / self.gains
+        return frames if self.gains is None else (frames / self.gains).masked_fill_(self.gains < LEAST_GAIN, 0)
 
     def learn(self, frames: Tensor, mended: Tensor, sample: Tensor, error_scores: Tensor, independent: Tensor) -> None:
         """Take in at most `due` frames `[frames, cells, pulses]`, from which the present gains have been undone.
@@ -42,58 +48,79 @@ class PulseGains:
             return
         self.frames, self.due = self.frames + len(frames), self.due - len(frames)
         if self.gains is not None:
-            self._refine(frames.where(frames.bool(), mended), mended)
+            self._refine(frames, mended)
             return
         logs = power(mended[:, sample]).log_().nan_to_num_(torch.nan, neginf=torch.nan).nanmean(1)
         scores = torch.stack([logs - logs.median(1, keepdim=True).values, error_scores], 1)
         self.scores += (scores * independent[:, None, None]).nan_to_num(0).sum(0)
         self.independent += float(independent.sum())
-        if not self.due and self._uneven():
-            self._start(power(mended[-1]).double())
-        elif not self.due:
+        if not self.due and self.independent:
+            self._look(frames[-1:], mended[-1:], sample, float(independent[-1]))
+        if not self.due:
             self.due = 3 * self.frames if self.frames < OPENING else 2**62
             if self.frames == 1:
                 # The first frame comes before its bad pulses can be searched for.
                 self.scores, self.independent = torch.zeros_like(self.scores), 0.0
 
+    def _look(self, received: Tensor, mended: Tensor, sample: Tensor, independent: float) -> None:
+        """Decide on a pattern, from the scores so far and the last frame `[1, cells, pulses]`."""
+        powers, uneven = self._powers(power(mended[0]).double()), self._uneven()
+        inside = powers[span := _span(received * (powers > LEAST_GAIN**2))]
+        if not uneven and not (independent and 2 * inside[[0, -1]].max() < inside.median()):
+            return
+        gains = self._fitted(mended, powers.sqrt(), span, afresh=True)
+        if (
+            uneven
+            or likelihood_ratio(mended[0, sample, span], gains[span], self.order, independent) > self.significance
+        ):
+            self._set(gains)
+
     def _uneven(self) -> bool:
-        if not self.independent:
-            return False
         # The cube root of a mean power is nearly normal.
         deviations = 3 * (self.scores / self.independent / 3).expm1() * self.independent**0.5 / LOG_SPREAD
         # In one frame, a pulse that is too strong may have been jammed.
         alike = deviations.prod(0) > 0 if self.frames > 1 else (deviations < 0).all(0)
         return bool((alike & (deviations.abs().amin(0) > self.significance)).any())
 
-    def _start(self, powers: Tensor) -> None:
-        """From the scores so far, and from the steady echoes in the last frame's `powers` `[cells, pulses]`."""
+    def _powers(self, powers: Tensor) -> Tensor:
+        """A first guess `[pulses]`, from the scores and the steady echoes in one frame's `powers` `[cells, pulses]`."""
         scored = (self.scores[0] / self.independent).exp()
         estimate, earlier = powers.sum(0) if self.frames == 1 else scored, self.independent * (self.frames > 1)
         for _ in range(3):
             estimate = (estimate / estimate.mean()).clamp(min=1e-60)
             weights = _weights(powers / estimate)
             estimate = earlier * scored / scored.mean() + (weights * powers).sum(0)
-        self._set(estimate, float(estimate.mean()))
+        return (estimate / estimate.mean()).clamp(min=1e-60)
 
     def _refine(self, received: Tensor, mended: Tensor) -> None:
         assert self.gains is not None
-        powers = power(mended).double()
-        weights = _weights(powers)
-        changed = (received != mended).any(1).sum(0)
-        self.recent += torch.stack([(weights * powers).sum((0, 1)), (weights * power(received)).sum((0, 1)), changed])
+        self.recent.append((received, mended))
         if self.due:
             return
-        weight = float(self.recent[0].mean())
+        received, mended = map(torch.cat, zip(*self.recent, strict=True))
         # A pulse that was refilled in most frames has the wrong gain, which only its received samples can show.
-        ratio = self.recent[1].where(self.recent[2] > REFINED / 2, self.recent[0]) / weight
-        change = ratio.log().nan_to_num(0, 0, 0)
-        share = weight / (self.weight + weight or 1)
-        change = change.where(change.abs() * weight**0.5 > self.significance, share * change)
-        self._set(self.gains.double().square() * change.exp(), self.weight + weight)
+        wrong = ((received != mended) & received.bool()).any(1).sum(0) > max(1, len(mended) / 2)
+        frames = received.where(wrong & received.bool(), mended) * self.gains
+        self._set(self._fitted(frames, self.gains, _span(received), afresh=bool(wrong.any())))
 
-    def _set(self, powers: Tensor, weight: float) -> None:
-        self.gains, self.weight = (powers / powers.mean()).clamp(min=1e-60).sqrt().float(), weight
-        self.due, self.recent = min(self.frames, REFINED), torch.zeros_like(self.recent)
+    def _fitted(self, frames: Tensor, gains: Tensor, span: slice, afresh: bool) -> Tensor:
+        """Better `gains` for the pulses in `span`, from `frames` with the pattern in them and from earlier ones."""
+        series, gains = frames[live_cells(frames)][:, span], gains.to(torch.float64, copy=True)
+        if len(series) and series.shape[1] > 2:
+            if afresh or span != self.span:
+                self.likeliest, self.span = StationaryGains(min(self.order, series.shape[1] // 2)), span
+            gains[span] = self.likeliest.fit(series, gains[span])
+        return gains
+
+    def _set(self, gains: Tensor) -> None:
+        self.gains = (gains / gains.square().mean().sqrt()).clamp(min=1e-30).float()
+        self.due, self.recent = min(self.frames, REFINED), []
+
+
+def _span(frames: Tensor) -> slice:
+    """The pulses from the first to the last that any of `frames` holds. Many tapers end in zeros."""
+    held = frames.bool().any(0).any(0).byte()
+    return slice(int(held.argmax()), len(held) - int(held.flip(0).argmax()))
 
 
 def _weights(powers: Tensor) -> Tensor:
