@@ -5,7 +5,6 @@ from torch import Tensor
 
 from metaradar.dsp.bad_pulses import LOG_SPREAD
 from metaradar.dsp.doppler import power
-from metaradar.dsp.silence import live_cells
 from metaradar.dsp.stationary_gains import StationaryGains, likelihood_ratio
 
 # A pattern is looked for after 1, 4, 16 and this many frames. One that was found is refined every `REFINED` frames.
@@ -31,7 +30,7 @@ class PulseGains:
         self.scores, self.independent = torch.zeros(2, pulses, dtype=torch.float64, device=device), 0.0
         # Since the gains last changed: the frames as received and as mended.
         self.recent: list[tuple[Tensor, Tensor]] = []
-        self.likeliest, self.span = StationaryGains(order), slice(0)
+        self.likeliest = StationaryGains(order, slice(0, pulses))
 
     def undone(self, frames: Tensor) -> Tensor:
         return frames if self.gains is None else (frames / self.gains).masked_fill_(self.gains < LEAST_GAIN, 0)
@@ -48,7 +47,7 @@ class PulseGains:
             return
         self.frames, self.due = self.frames + len(frames), self.due - len(frames)
         if self.gains is not None:
-            self._refine(frames, mended)
+            self._refine(frames, mended, sample, float(independent[-1]))
             return
         logs = power(mended[:, sample]).log_().nan_to_num_(torch.nan, neginf=torch.nan).nanmean(1)
         scores = torch.stack([logs - logs.median(1, keepdim=True).values, error_scores], 1)
@@ -64,16 +63,19 @@ class PulseGains:
 
     def _look(self, received: Tensor, mended: Tensor, sample: Tensor, independent: float) -> None:
         """Decide on a pattern, from the scores so far and the last frame `[1, cells, pulses]`."""
-        powers, uneven = self._powers(power(mended[0]).double()), self._uneven()
-        inside = powers[span := _span(received * (powers > LEAST_GAIN**2))]
-        if not uneven and not (independent and 2 * inside[[0, -1]].max() < inside.median()):
-            return
-        gains = self._fitted(mended, powers.sqrt(), span, afresh=True)
-        if (
-            uneven
-            or likelihood_ratio(mended[0, sample, span], gains[span], self.order, independent) > self.significance
-        ):
-            self._set(gains)
+        scored, uneven = (self.scores[0] / self.independent).exp(), self._uneven()
+        gains = _guessed(mended[0], scored / scored.mean() * self.independent if self.frames > 1 else None)
+        span = _span(received * (gains >= LEAST_GAIN))
+        if uneven or (independent and 2**0.5 * gains[span][[0, -1]].max() < gains[span].median()):
+            self.likeliest = StationaryGains(self.order, span)
+            gains = self.likeliest.fit(mended, gains)
+            if uneven or self._likelier(mended[0, sample], gains, torch.ones_like(gains), independent):
+                self._set(gains)
+
+    def _likelier(self, frame: Tensor, gains: Tensor, than: Tensor, independent: float) -> bool:
+        span = self.likeliest.span
+        ratio = likelihood_ratio(frame[:, span] / than[span], (gains / than)[span], self.order, independent)
+        return ratio > self.significance
 
     def _uneven(self) -> bool:
         # The cube root of a mean power is nearly normal.
@@ -82,17 +84,7 @@ class PulseGains:
         alike = deviations.prod(0) > 0 if self.frames > 1 else (deviations < 0).all(0)
         return bool((alike & (deviations.abs().amin(0) > self.significance)).any())
 
-    def _powers(self, powers: Tensor) -> Tensor:
-        """A first guess `[pulses]`, from the scores and the steady echoes in one frame's `powers` `[cells, pulses]`."""
-        scored = (self.scores[0] / self.independent).exp()
-        estimate, earlier = powers.sum(0) if self.frames == 1 else scored, self.independent * (self.frames > 1)
-        for _ in range(3):
-            estimate = (estimate / estimate.mean()).clamp(min=1e-60)
-            weights = _weights(powers / estimate)
-            estimate = earlier * scored / scored.mean() + (weights * powers).sum(0)
-        return (estimate / estimate.mean()).clamp(min=1e-60)
-
-    def _refine(self, received: Tensor, mended: Tensor) -> None:
+    def _refine(self, received: Tensor, mended: Tensor, sample: Tensor, independent: float) -> None:
         assert self.gains is not None
         self.recent.append((received, mended))
         if self.due:
@@ -100,17 +92,17 @@ class PulseGains:
         received, mended = map(torch.cat, zip(*self.recent, strict=True))
         # A pulse that was refilled in most frames has the wrong gain, which only its received samples can show.
         wrong = ((received != mended) & received.bool()).any(1).sum(0) > max(1, len(mended) / 2)
-        frames = received.where(wrong & received.bool(), mended) * self.gains
-        self._set(self._fitted(frames, self.gains, _span(received), afresh=bool(wrong.any())))
-
-    def _fitted(self, frames: Tensor, gains: Tensor, span: slice, afresh: bool) -> Tensor:
-        """Better `gains` for the pulses in `span`, from `frames` with the pattern in them and from earlier ones."""
-        series, gains = frames[live_cells(frames)][:, span], gains.to(torch.float64, copy=True)
-        if len(series) and series.shape[1] > 2:
-            if afresh or span != self.span:
-                self.likeliest, self.span = StationaryGains(min(self.order, series.shape[1] // 2)), span
-            gains[span] = self.likeliest.fit(series, gains[span])
-        return gains
+        frames, span = received.where(wrong & received.bool(), mended) * self.gains, _span(received)
+        if wrong.any() or span != self.likeliest.span:
+            self.likeliest = StationaryGains(self.order, span)
+        gains = self.likeliest.fit(frames, self.gains)
+        if self.frames <= OPENING and independent:
+            # A fault in the first frames can lead the fit astray for good.
+            afresh = StationaryGains(self.order, span)
+            other = afresh.fit(frames, _guessed(frames.flatten(0, 1)).where(self.gains >= LEAST_GAIN, 0))
+            if self._likelier(frames[-1, sample], other, gains, independent):
+                self.likeliest, gains = afresh, other
+        self._set(gains)
 
     def _set(self, gains: Tensor) -> None:
         self.gains = (gains / gains.square().mean().sqrt()).clamp(min=1e-30).float()
@@ -123,10 +115,17 @@ def _span(frames: Tensor) -> slice:
     return slice(int(held.argmax()), len(held) - int(held.flip(0).argmax()))
 
 
-def _weights(powers: Tensor) -> Tensor:
-    """Scale each cell's `powers` `[..., pulses]` to a mean of 1, and divide by the variance of the result.
+def _guessed(series: Tensor, earlier: Tensor | None = None) -> Tensor:
+    """Gains `[pulses]` from the powers of `series` `[rows, pulses]`, and from `earlier` weighted sums of them.
 
-    Noise and clutter then count about once. A steady echo, whose shape is the pattern itself, counts by its strength.
+    Each row counts by the inverse of its variance over the pulses. Noise and clutter then count about once, and a
+    steady echo, whose shape is the pattern itself, counts by its strength.
     """
-    mean = powers.mean(-1, keepdim=True)
-    return (mean / powers.var(-1, keepdim=True).maximum(1e-12 * mean.square())).nan_to_num(0, 0)
+    powers = power(series).double()
+    estimate = powers.sum(0) if earlier is None else earlier
+    for _ in range(3):
+        undone = powers / (estimate / estimate.mean()).clamp(min=1e-60)
+        mean = undone.mean(1)
+        weights = (mean / undone.var(1).maximum(1e-12 * mean.square())).nan_to_num(0, 0)
+        estimate = weights @ powers + (0 if earlier is None else earlier)
+    return (estimate / estimate.mean()).sqrt().clamp(min=1e-30)

@@ -19,18 +19,27 @@ MOST_PULSES = 128
 class StationaryGains:
     """Fits a model of slow time and the gains in turn, so that what a wrong gain spreads in Doppler is under the noise.
 
+    Args:
+        span: The pulses that are fitted. The others keep their gains.
+
     Attributes:
         products: `[order + 1, pulses]`, the weighted sum of `x[pulse + lag] * conj(x[pulse])` over all earlier series.
         count: Of those series.
     """
 
-    def __init__(self, order: int) -> None:
-        self.order, self.count = order, 0
+    def __init__(self, order: int, span: slice) -> None:
+        self.order, self.span, self.count = min(order, (span.stop - span.start) // 2), span, 0
         self.products: Tensor | float = 0.0
 
-    def fit(self, series: Tensor, gains: Tensor) -> Tensor:
-        """Take in live `series` `[rows, pulses]` as received, and improve on `gains` `[pulses]`."""
-        series, gains, count = series.to(torch.complex128), gains.double(), self.count + len(series)
+    def fit(self, frames: Tensor, gains: Tensor) -> Tensor:
+        """Take in `[frames, cells, pulses]` with the pattern in them, and improve on `gains` `[pulses]`."""
+        series, gains = frames[..., self.span], gains.to(torch.float64, copy=True)
+        if len(series := series[live_cells(series)]) and self.order:
+            gains[self.span] = self._fitted(series.to(torch.complex128), gains[self.span])
+        return gains
+
+    def _fitted(self, series: Tensor, gains: Tensor) -> Tensor:
+        count = self.count + len(series)
         unit = series * power(series / gains).mean(1, keepdim=True).rsqrt()
         products = self.products if self.count else _products(unit, self.order)
         for _ in range(MOST_ROUNDS):
