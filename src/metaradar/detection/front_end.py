@@ -56,6 +56,7 @@ class FrontEnd:
         stride: The least spacing at which range cells are practically independent.
         correlation: Of the background, `E[x[cell + lag] * conj(x[cell])]` from lag 0; negligible beyond its end.
         measured: Whether a live frame has come. The first one fixes `stride` and `correlation`.
+        patched: Bool `[frames, cells]` of the last block: refilled on its own, and so without that correlation.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class FrontEnd:
     def __call__(self, block: Tensor) -> Tensor:
         """The mended frames `[frames, cells, pulses]`: `block` itself if nothing was wrong with it."""
         first, pieces, changed = 0, [], False
+        self.patched, self._block_start = block.new_zeros(block.shape[:2], dtype=torch.bool), self.frames
         while first < len(block):
             # Mending works in double precision, so a long block is taken a part at a time.
             size = batch_size(self.device, MOST_SAMPLES // block[0].numel()) if self.measured else 1
@@ -213,5 +215,9 @@ class FrontEnd:
         for segment in self.segments:
             part, number = (..., segment), self.frames + at
             gaps, settings = (missing[part], doubtful[part]), (self.order, self.tuning.significance)
-            frames[part] = mend(frames[part], *gaps, number, self.sample, *settings, self.correlation)
+            mended = mend(frames[part], *gaps, number, self.sample, *settings, self.correlation)
+            new = mended != frames[part]
+            in_all = (new | ~live_cells(mended)[..., None]).all(1, keepdim=True)
+            self.patched[number - self._block_start] |= (new & ~in_all).any(2)
+            frames[part] = mended
         return frames

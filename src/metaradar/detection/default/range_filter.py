@@ -99,10 +99,13 @@ class RangeFilter:
         overlap = float(torch.linalg.vecdot(*white[len(white) // 2]).abs())
         self.looks = 1 + math.erf(math.sqrt(10 * max(0, 1 - overlap) / (1 + overlap)))
 
-    def peaks(self, now: Tensor, bank: Tensor, least_power: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def peaks(
+        self, now: Tensor, bank: Tensor, patched: Tensor, least_power: float
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Cell, frame, Doppler and output power `[peaks]` of `now` `[cells, frames, pulses]`.
 
-        A cell's own `bank` filters the cells around it too. A peak counts only if those hold nothing else.
+        A cell's own `bank` filters the cells around it too. A peak counts only if those hold nothing else, and none
+        is `patched` `[cells, frames]`: the taps amplify whatever has not passed the window.
         """
         assert self.taps is not None
         taps = self.taps * (-self.excess.clamp(min=0) / self.counted.clamp(min=1) / 2).exp()[..., None]
@@ -114,5 +117,5 @@ class RangeFilter:
         height = (top + ((above - below).square() / (8 * (2 * top - below - above))).nan_to_num(0).clamp(0, 0.25)).exp()
         profile = (now[self.near[cell], frame[:, None]] @ bank[cell, :, index[:, 0]][..., None])[..., 0]
         rest = power(profile @ self.whitening).sum(1) - top.exp()
-        alone = (rest < self.most_rest) & (profile != 0).all(1)
+        alone = (rest < self.most_rest) & (profile != 0).all(1) & ~patched[self.near[cell], frame[:, None]].any(1)
         return cell[alone], frame[alone], peak_dopplers(outputs, index)[alone, 0], height[alone]

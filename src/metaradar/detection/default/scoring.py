@@ -80,10 +80,11 @@ class Judge:
     neighbours: bool
     screened: bool
 
-    def __call__(self, series: Tensor, now: Tensor | None = None) -> Judgement:
+    def __call__(self, series: Tensor, patched: Tensor, now: Tensor | None = None) -> Judgement:
         """Judge the frames of `series` `[cells, frames, pulses]` that follow its first `ANCHOR_FRAMES`.
 
         Args:
+            patched: `[cells, frames]`, the front end's, of the judged frames.
             now: Frames to judge in their place. They do not become the past of the next.
         """
         background, before = self.background, series[:, ANCHOR_FRAMES - 1 : -1]
@@ -101,7 +102,7 @@ class Judge:
         if background.context.exists:
             others.append(Peaks.of(RANGE, *view.peaks(now, spectra, LEAST_RATIO)))
         if matched.taps is not None:
-            others.append(Peaks.of(MATCHED, *matched.peaks(now, filters.bank, tuning.screen_power)))
+            others.append(Peaks.of(MATCHED, *matched.peaks(now, filters.bank, patched, tuning.screen_power)))
         cell, frame = at = (statistic > ARBITRATED).nonzero(as_tuple=True)
         peaks = Peaks.of(ENCODER, cell, frame, doppler[at], power[at], statistic[at])
         peaks = arbitration(Peaks.joined([peaks, *others]))

@@ -103,7 +103,9 @@ class DefaultStream(Stream):
             statistic[:done], doppler[:done] = LEAST_STATISTIC, 0
         while done < block.shape[1]:
             rows = slice(done, done := done + self._frames_to_review())
-            if (judged := self._judged(block[:, rows], self.frames + rows.start)) is not None:
+            if (
+                judged := self._judged(block[:, rows], self.front_end.patched[rows].T, self.frames + rows.start)
+            ) is not None:
                 scores, found = judged
                 statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
                 lines.append(replace(found, frame=found.frame + rows.start))
@@ -126,24 +128,32 @@ class DefaultStream(Stream):
         assert self.background is not None
         judge.background = self.background.frozen()
         modelled = judge.background.modelled[:, None, None]
-        series = torch.cat([anchor, copy.deepcopy(front_end)(frames).transpose(0, 1)], 1)
+
+        def mended(block: Tensor) -> tuple[Tensor, Tensor]:
+            own = copy.deepcopy(front_end)
+            return own(block).transpose(0, 1), own.patched.T
+
+        plain = mended(frames)
+        series = torch.cat([anchor, plain[0]], 1)
 
         def statistic(echo: Tensor | None) -> Tensor:
-            now = series[:, ANCHOR_FRAMES:] if echo is None else copy.deepcopy(front_end)(frames + echo).transpose(0, 1)
-            pairs = zip(range(0, len(frames), MOST_HISTORY), now.split(MOST_HISTORY, 1), strict=True)
-            parts = [judge(series[:, at : at + ANCHOR_FRAMES + part.shape[1]], part * modelled) for at, part in pairs]
-            return torch.cat([part.statistic for part in parts], 1).T
+            now, patched = plain if echo is None else mended(frames + echo)
+            parts = []
+            for first in range(0, len(frames), MOST_HISTORY):
+                at, past = slice(first, first + MOST_HISTORY), slice(first, first + ANCHOR_FRAMES + MOST_HISTORY)
+                parts.append(judge(series[:, past], patched[:, at], now[:, at] * modelled).statistic)
+            return torch.cat(parts, 1).T
 
         return statistic
 
     @torch.inference_mode()  # a fifth faster with few cells
-    def _judged(self, now: Tensor, first: int) -> tuple[Judgement, Lines] | None:
+    def _judged(self, now: Tensor, patched: Tensor, first: int) -> tuple[Judgement, Lines] | None:
         """Take `[cells, frames, pulses]`, which end by the next review. None while there is too little history."""
         judge, now, judged = self._reviewed(), now.contiguous(), None
         series, modelled = torch.cat([self.anchor, now], 1), judge.background.modelled
         if modelled.any() or self.seen >= LEAST_HISTORY:
             unjudged = bool(now[~modelled].any())
-            scores = judge(series * modelled[:, None, None] if unjudged else series)
+            scores = judge(series * modelled[:, None, None] if unjudged else series, patched)
             self.views += [] if unjudged else [(scores.powers, scores.arbitration.surroundings.spectra)]
             self.scores.append((scores.statistic, scores.doppler))
             scores = scores if self.dwell is None else self.dwell(now, scores, first)
@@ -171,7 +181,7 @@ class DefaultStream(Stream):
             if settings.correct and self.background.support is not None:
                 # The recording may hold a weak target throughout, so its support shows the tail instead.
                 shown = support[:, -max(MOST_SUPPORT // cells, 2 * LEAST_HISTORY) :].expand(cells, -1, -1)
-                self.slope.count(self._reviewed()(shown).statistic)
+                self.slope.count(self._reviewed()(shown, torch.zeros_like(live_cells(shown))).statistic)
         elif settings.neighbours:
             past = self.background.start_from_range(first)
             if past is not None:
