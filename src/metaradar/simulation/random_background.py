@@ -41,13 +41,15 @@ class DrawnBackground:
     covariance: Covariance
 
 
-def draw_background(generator: Generator, receiver: Receiver, frames: int, cells: int, pulses: int) -> DrawnBackground:
+def draw_background(
+    generator: Generator, receiver: Receiver, frames: int, cells: int, pulses: int, sea: bool = False
+) -> DrawnBackground:
     choose, device = Choices(generator), generator.device
     position = receiver.resolution_cells(cells, device)
     size = frames, len(position), pulses
     bare = choose.chance(0.1)
     draw = _clutter if not bare and choose.chance(0.55) else _noise
-    layer = draw(choose, generator, *size)
+    layer = _varied_clutter(generator, *size, sea_share=1) if sea else draw(choose, generator, *size)
     if not bare and choose.chance(0.22):
         inside = ((position >= 0) & (position <= cells - 1)).nonzero()[:, 0].tolist()
         layer = _with_patch(layer, choose, generator, inside)
@@ -111,9 +113,9 @@ def _lobe(choose: Choices, gain_db: float) -> Lobe:
     return Lobe(cnr_db, centre, choose.log_uniform(3e-3, 0.07), skirt)
 
 
-def _varied_clutter(generator: Generator, frames: int, cells: int, pulses: int) -> _Layer:
+def _varied_clutter(generator: Generator, frames: int, cells: int, pulses: int, sea_share: float = 0.45) -> _Layer:
     while True:
-        drawn = draw_random_clutter(generator, 1, cells, frames, pulses, spiky_share=0.2, sea_share=0.45)
+        drawn = draw_random_clutter(generator, 1, cells, frames, pulses, min(0.2, 1 - sea_share), sea_share)
         # Nothing tells clutter that is only a few cells wide from a target.
         edges = (drawn.factor[1:, :, 1] != drawn.factor[:-1, :, 1]).flatten(1).any(1).nonzero()[:, 0] + 1
         if all(NARROWEST_PATCH <= edge <= cells - NARROWEST_PATCH for edge in edges.tolist()):

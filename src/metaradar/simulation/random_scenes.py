@@ -100,6 +100,7 @@ def draw_random_scene(
     faults: bool = True,
     targets: bool = True,
     crowding: int = 1,
+    sea: bool = False,
 ) -> RandomScene:
     """One scene, on the generator's device. A seed gives the same background whatever `faults` and `targets` are.
 
@@ -107,6 +108,7 @@ def draw_random_scene(
         faults: Give about half of the scenes one fault or more.
         targets: Give four scenes in five some targets.
         crowding: Draw the targets this many times over, and every second time faint ones: more to train on.
+        sea: Put it on a sea, which few scenes are otherwise.
     """
     if min(frames, cells) < 1 or pulses < 4:
         raise InputError(f"a random scene needs a frame, a cell and 4 pulses, got {frames}, {cells} and {pulses}")
@@ -115,7 +117,7 @@ def draw_random_scene(
     if faults:
         receiver = replace(receiver, faults=_faults(choose, frames, cells, pulses))
     damage = receiver.draw_damage(Generator(device).manual_seed(fault_seed), frames, cells, pulses)
-    background = draw_background(generator, receiver, frames, cells, pulses)
+    background = draw_background(generator, receiver, frames, cells, pulses, sea)
     rounds = [draw_targets(generator, receiver, background, faint=turn % 2 == 1) for turn in range(crowding * targets)]
     drawn = [target for found in rounds for target in found]
     echoes = [target.body for target in drawn] + [echo for target in drawn for echo in target.multipath]
