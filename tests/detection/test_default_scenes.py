@@ -102,6 +102,13 @@ def test_a_range_response_does_not_raise_the_pfa(receiver):
     assert 0.5e-2 < load_detector(pfa=1e-2).detect(iq).detected.float().mean() < 2e-2
 
 
+@pytest.mark.parametrize("faults", [Faults(lost_samples=0.004), Faults(pulse_window="tukey:0.5")])
+def test_a_fault_behind_a_range_response_does_not_raise_the_pfa(faults):
+    made = scene([], Clutter([Lobe(55, 5, 0.5)]), frames=60, receiver=Receiver("hann", 2, faults=faults))
+    iq = made.draw(torch.Generator().manual_seed(0))
+    assert load_detector(pfa=1e-4).detect(iq).detected[5:].sum() <= 3
+
+
 def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():
     iq = scene([Target(40, 0, 20, start=30)], still=[Building(cell=20, cnr_db=50)]).draw(
         torch.Generator().manual_seed(0)

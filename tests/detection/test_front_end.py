@@ -4,11 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy import optimize
 from scipy.signal import get_window
 
 from metaradar.detection.front_end import FrontEnd
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power, steering, toeplitz
+from metaradar.dsp.stationary_gains import StationaryGains
 
 
 def noise(*shape, seed=0):
@@ -140,6 +142,51 @@ def test_a_taper_is_undone(kind, window):
     ratio = (mended(clean * torch.tensor(get_window(window, 32, False)).float()) / clean).abs().median(1).values
     ratio = ratio[:, 1:-1] / ratio[:, 1:-1].mean(1, keepdim=True)
     assert (ratio[0] - 1).abs().max() < 0.25 and (ratio[-1] - 1).abs().max() < 0.08
+
+
+@pytest.mark.parametrize("window", ["hamming", "blackman", ("tukey", 0.5)])
+@pytest.mark.parametrize("oversampling", [1, 3])
+def test_a_taper_on_strong_clutter_is_undone_from_the_first_frame_to_below_the_noise(window, oversampling):
+    clean = compressed(scene("clutter", 10, 36 // oversampling), "hann", oversampling)
+    ratio = (mended(clean * torch.tensor(get_window(window, 32, False)).float()) / clean)[:, 0, 1:-1]
+    # A smooth error leaves the clutter in its band. Any other spreads it, and it is 60 dB above the noise.
+    rough = ratio.real.log().diff(4) / 70**0.5
+    assert (ratio.real > 0).all() and (rough.std(1) < 1e-3).all()
+
+
+def test_a_jammed_first_frame_does_not_spoil_the_taper_for_good():
+    clean = scene("echoes", 12)
+    hit = torch.zeros(12, 32, dtype=torch.bool)
+    hit[0, [9, 20]] = True
+    ratio = (mended(jammed(clean, hit, 50) * torch.hamming_window(32, False)) / clean)[-1, 1].abs()
+    assert ratio.std() / ratio.mean() < 1e-3
+
+
+def test_the_gains_are_those_of_the_greatest_likelihood():
+    iq = (scene("ground", 4, 16, 12) * torch.hamming_window(12, False)).flatten(0, 1).cdouble().numpy()
+
+    def cost(log_gains):
+        runs = np.lib.stride_tricks.sliding_window_view(iq / np.exp(log_gains), 3, 1)
+        runs, weights = np.concatenate([runs, runs[..., ::-1].conj()], 1), np.ones((len(iq), 1, 1))
+        for _ in range(5):
+            rows = (runs * weights).reshape(-1, 3)
+            errors = abs(runs[..., 2] - runs[..., :2] @ np.linalg.lstsq(rows[:, :2], rows[:, 2])[0]) ** 2
+            weights = errors.mean(1)[:, None, None] ** -0.5
+        return 10 * np.log(errors.mean(1)).mean() + log_gains[2:].sum() + log_gains[:-2].sum()
+
+    found = StationaryGains(2, slice(0, 12)).fit(torch.tensor(iq)[None], torch.hamming_window(12, False) ** 1.1)
+    best = optimize.minimize(cost, np.log(np.hamming(12))).x
+    assert np.std(found.log().numpy() - best) < 0.01
+
+
+def test_only_a_cell_that_was_refilled_alone_is_patched():
+    iq = scene("ground", 6)
+    iq[2, :, 9], iq[4, 7, 3], iq[:, 40:] = 0, 0, 0
+    each = front_end(iq)
+    each(iq[:3])
+    assert not each.patched.any()
+    each(iq[3:])
+    assert each.patched.nonzero().tolist() == [[1, 7]]
 
 
 @pytest.mark.parametrize("jitter", [False, True])
