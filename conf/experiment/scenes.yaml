@@ -17,3 +17,4 @@ callbacks:
     most_pulses: 256
     pfa: 1e-3
     only_held: false  # true skips the scenes in which no rival holds a target
+    sea: false  # true puts every scene on a sea
