@@ -3,7 +3,6 @@ _target_: metaradar.data.random_scenes.RandomSceneData
 cells: [12, 12, 16, 24, 32, 32, 48, 48, 64, 80]
 pulses: [8, 16, 16, 16, 16, 32, 32, 32, 32, 32, 32, 64]
 frames: [10, 15, 20, 20, 35]
-sea_share: 0.25  # of the scenes; its crests look more like targets than any other clutter
 # The stretch of clutter alone, for the marginal tail.
 clutter_cells: 24
 history: [5, 15, 25, 25, 25, 25, 50, 100]

@@ -28,11 +28,10 @@ class SceneTasks:
     age: int
     clutter_cells: int
     crowding: Sequence[int]
-    sea: bool
 
     def scene(self) -> RandomScene:
         crowding = pick(self.generator, self.crowding)
-        return draw_random_scene(self.generator, self.frames, self.cells, self.pulses, crowding=crowding, sea=self.sea)
+        return draw_random_scene(self.generator, self.frames, self.cells, self.pulses, crowding=crowding)
 
     def clutter(self) -> Tasks:
         """One stretch of adjacent cells, or in a quarter of the draws as many one-cell recordings."""
@@ -51,7 +50,6 @@ class RandomSceneData(SeededDataModule):
     Args:
         cells, pulses, frames: Of the scene.
         crowding: How many times its targets are drawn.
-        sea_share: Of the scenes, those that are put on a sea.
         clutter_cells: Of the clutter.
         history: Frames that the clutter's models are made from.
         age: Frames for which such a model has served already, in a recording too wide to model at every review.
@@ -66,16 +64,14 @@ class RandomSceneData(SeededDataModule):
         history: Sequence[int] = (5, 25, 100),
         age: Sequence[int] = (0, 20, 80),
         crowding: Sequence[int] = (1, 2, 4, 6, 8),
-        sea_share: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         if min(*cells, clutter_cells) < 1 or min(pulses) < 8 or min(*frames, *history) < 5 or min(*age, *crowding) < 0:
             raise InputError("data needs a cell, 8 pulses, 5 frames and no negative age or crowding")
         self.sizes, self.clutter_cells = (frames, cells, pulses, history, age), clutter_cells
-        self.crowding, self.sea_share = crowding, sea_share
+        self.crowding = crowding
 
     def draw(self, split: Split, generator: Generator) -> SceneTasks:
         frames, cells, pulses, history, age = (pick(generator, options) for options in self.sizes)
-        sea = self.sea_share > 0 and bool(uniform(generator, 1) < self.sea_share)
-        return SceneTasks(generator, frames, cells, pulses, history, age, self.clutter_cells, self.crowding, sea)
+        return SceneTasks(generator, frames, cells, pulses, history, age, self.clutter_cells, self.crowding)
