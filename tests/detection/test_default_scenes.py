@@ -10,6 +10,8 @@ from metaradar.detection.default import arbitration, background, censor, range_f
 from metaradar.detection.default.censor import Known, censored, views_of
 from metaradar.detection.default.context import RangeContext, live_quantiles
 from metaradar.dsp.doppler import doppler_grid, power, steering
+from metaradar.dsp.range_correlation import ends_adjoin
+from metaradar.dsp.windows import taper
 from metaradar.evaluation.detection.holding import Truth
 from metaradar.evaluation.detection.whole_scenes import benchmark_scene
 from metaradar.networks import cell_model
@@ -107,6 +109,43 @@ def test_a_fault_behind_a_range_response_does_not_raise_the_pfa(faults):
     made = scene([], Clutter([Lobe(55, 5, 0.5)]), frames=60, receiver=Receiver("hann", 2, faults=faults))
     iq = made.draw(torch.Generator().manual_seed(0))
     assert load_detector(pfa=1e-4).detect(iq).detected[5:].sum() <= 3
+
+
+def compressed_by_fft(window, oversampling, targets=()):
+    """Noise, and clutter in the far half of a range whose ends adjoin."""
+    generator = torch.Generator().manual_seed(3)
+    iq = scene(list(targets), frames=30, cells=96).draw(generator)
+    iq[:, 48:] = scene([], Clutter([Lobe(30, 4, 1)]), frames=30, cells=48).draw(generator)
+    return torch.fft.fft(torch.fft.ifft(iq, dim=1) * taper(window, 96).float()[:, None], 96 * oversampling, dim=1)
+
+
+@pytest.mark.parametrize(("window", "oversampling"), [("hann", 1), ("blackman", 1), ("hamming", 3)])
+@pytest.mark.parametrize("supported", [False, True])
+def test_clutter_that_wraps_round_the_range_is_no_target(window, oversampling, supported):
+    iq = compressed_by_fft(window, oversampling)
+    detected = load_detector(pfa=1e-5).detect(iq[10:], support=iq[:10] if supported else None).detected
+    assert detected[:, : 4 * oversampling].any(1).sum() <= 1
+
+
+def test_a_target_in_the_first_cell_of_such_a_range_is_listed_once():
+    rows = load_detector(pfa=1e-5).detect(compressed_by_fft("hann", 1, [Target(0, -12, 20)])).targets
+    assert rows.frame.tolist() == list(range(30)) and (rows.position.abs() < 0.3).all()
+
+
+def test_the_ends_adjoin_only_if_the_range_is_whole():
+    iq = compressed_by_fft("hann", 1).transpose(0, 1)
+    assert ends_adjoin(iq[:, :5]) and ends_adjoin(iq.roll(20, 0)[:, :5])
+    assert not any(ends_adjoin(iq[first : first + 40, :5]) for first in range(56))
+    assert not ends_adjoin(0 * iq)
+
+
+@pytest.mark.parametrize(("cells", "stride"), [(200, 3), (30, 1), (40, 2)])
+def test_a_circular_context_is_the_same_around_every_cell(cells, stride):
+    context, cell = RangeContext(cells, stride, 24, circular=True), torch.arange(cells)
+    references = context.references(cell >= 0, cell >= 0, 25)
+    for near in (context.windows(cell).flatten(1), context.beside(cell, (1, 4)).flatten(1), references):
+        assert torch.equal(near, (near[0] + cell[:, None]) % cells)
+    assert references.sort().values.diff().min() > 0 and context.distance(references, cell[:, None]).min() > 2
 
 
 def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():

@@ -10,6 +10,8 @@ from metaradar.dsp.silence import live_cells
 
 # Cells that are looked at, and the longest lag.
 MOST_CELLS, MOST_LAGS = 256, 32
+# Cells at each end that show whether the range is a circle, and the standard deviations by which they must.
+END_CELLS, END_DEVIATIONS = 3, 3.0
 
 
 def range_correlation(
@@ -52,6 +54,19 @@ def range_correlation(
     if not any(found[1:]):
         found = found[:1]
     return torch.tensor(found, dtype=torch.complex64, device=frame.device), stride or len(found)
+
+
+def ends_adjoin(frames: Tensor) -> bool:
+    """Whether the last cell of `[cells, frames, pulses]` correlates with the first as other neighbours do.
+
+    It does after compression by FFT, unless the range was cropped. The votes are those of `range_correlation`.
+    """
+    ends = torch.cat([frames[-END_CELLS:], frames[:END_CELLS]])
+    whitening = fit_whitening(ends.flatten(0, 1)[None], frames.shape[2] // 4)[0].to(ends.dtype)
+    phases = torch.fft.fft(ends @ whitening.mT).sgn().flatten(1)
+    pairs = torch.linalg.vecdot(phases[:-1], phases[1:])
+    across, votes = pairs[END_CELLS - 1], (phases[END_CELLS - 1] * phases[END_CELLS]).abs().sum()
+    return bool((across * (pairs.sum() - across).sgn().conj()).real > END_DEVIATIONS * (votes / 2).sqrt())
 
 
 def _gaussian_correlation(phase_correlation: float) -> float:

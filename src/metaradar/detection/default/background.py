@@ -83,6 +83,7 @@ class Background:
         self.recent = torch.ones_like(self.filters.gain)
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
         self.expected, self.slack, self.looks = self.odds, self.recent, LEAST_HISTORY
+        context.learn(first[:, None])
         self.rise = Rise(context, self.recent, tuning)
         self.view = RangeView(context, first[:, None])
         self.matched = RangeFilter(context.stride, context.cells, first.device)
@@ -133,6 +134,7 @@ class Background:
         self.slack = self._slack()
         if len(support) > 1:
             last = own[:, -RANGE_HISTORY:]
+            self.context.learn(last)
             self.matched.learn(last, self.filters.bank, power(last @ self.filters.bank))
 
     def learn(
@@ -149,6 +151,8 @@ class Background:
             found: `[cells, dopplers]`, targets to take out whatever the censor says.
             views: The block's powers through the present filters and its `moving_spectra`, if they are at hand.
         """
+        if not self.blocks:
+            self.context.learn(block)
         self._remember(block)
         self.view.learn(moving_spectra(block) if views is None else views[1])
         count = torch.stack(self.live_counts).sum(0)
@@ -202,7 +206,7 @@ class Background:
         if not len(cell := self.holding.nonzero()[:, 0]):
             return self.odds
         around = max_pool1d(pad(self.odds[None, cell], (4, 4), "circular"), 9, 1)[0].repeat(2 * stride + 1, 1)
-        near = (torch.arange(-stride, stride + 1, device=cell.device)[:, None] + cell).clamp(0, len(self.odds) - 1)
+        near = self.context.inside(torch.arange(-stride, stride + 1, device=cell.device)[:, None] + cell)
         return self.odds.scatter_reduce(0, near.view(-1, 1).expand_as(around), around, "amax")
 
     def frozen(self) -> "Background":

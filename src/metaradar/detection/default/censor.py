@@ -73,7 +73,7 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
     typical, mean, most, moving, modelled, level_spread = views.unbind(1)
     around = context.quantiles(all_views, cell, (0.5, 0.85))
     left, centre, right = (medians := around[..., 0].contiguous()).unbind(1)
-    below, above = (all_views[(cell + step).clamp(0, context.cells - 1)] for step in (-context.stride, context.stride))
+    below, above = (all_views[context.inside(cell + step)] for step in (-context.stride, context.stride))
     ranged = [
         (views - left.fmin(right).fmin(centre))[:, :5],
         (views - left.fmax(right).fmax(centre))[:, :5],

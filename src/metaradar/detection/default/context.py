@@ -8,6 +8,7 @@ from scipy import special
 from torch import Tensor
 
 from metaradar.batches import batch_size
+from metaradar.dsp.range_correlation import ends_adjoin
 from metaradar.dsp.rows import rows_of
 from metaradar.dsp.sorting import sorted_rows
 
@@ -35,18 +36,20 @@ def middle(windows: Tensor) -> Tensor:
     return centre.fmax(left.fmin(right)).fmin(left.fmax(right))
 
 
-@dataclass(frozen=True)
+@dataclass
 class RangeContext:
     """Three windows for each cell: one that ends at it, one around it and one that starts at it.
 
     Attributes:
         stride: The spacing at which cells are independent.
         length: Resolution cells in a window.
+        circular: The last cell is the first one's neighbour, so windows go round the ends.
     """
 
     cells: int
     stride: int
     length: int
+    circular: bool = False
 
     @property
     def step(self) -> float:
@@ -70,19 +73,33 @@ class RangeContext:
         """In fewer cells, one target could fill a window."""
         return 2 * self.size >= self.length and self.cells >= 4 * self.stride
 
+    def learn(self, frames: Tensor) -> None:
+        """Find whether the range is `circular`, from `[cells, frames, pulses]`."""
+        self.circular = self.exists and ends_adjoin(frames)
+
+    def inside(self, cell: Tensor) -> Tensor:
+        """The cells that stand for indices which may lie past an end."""
+        return cell % self.cells if self.circular else cell.clamp(0, self.cells - 1)
+
+    def distance(self, cell: Tensor, other: Tensor) -> Tensor:
+        apart = (cell - other).abs()
+        return apart.minimum(self.cells - apart) if self.circular else apart
+
     def windows(self, cell: Tensor) -> Tensor:
         """Indices `[len(cell), 3, size]`. At the ends of the range the windows slide inward."""
-        return self._starts(cell)[..., None] + (torch.arange(self.size, device=cell.device) * self.step).long()
+        steps = (torch.arange(self.size, device=cell.device) * self.step).long()
+        return self.inside(self._starts(cell)[..., None] + steps)
 
     def beside(self, cell: Tensor, distances: tuple[int, ...]) -> Tensor:
         """Indices `[len(cell), 2, distances]`, in resolution cells. Past an end, the other side stands in."""
         steps = cell.new_tensor([[-1], [1]]) * (cell.new_tensor(distances) * self.step).ceil().long()
         along = cell[:, None, None] + steps
-        return along.where((along >= 0) & (along < self.cells), along - 2 * steps).clamp(0, self.cells - 1)
+        return self.inside(along.where(self.circular | ((along >= 0) & (along < self.cells)), along - 2 * steps))
 
     def _starts(self, cell: Tensor) -> Tensor:
         span = int((self.size - 1) * self.step)
-        return (cell[:, None] - torch.tensor([span, span // 2, 0], device=cell.device)).clamp(0, self.cells - 1 - span)
+        starts = cell[:, None] - torch.tensor([span, span // 2, 0], device=cell.device)
+        return starts if self.circular else starts.clamp(0, self.cells - 1 - span)
 
     def quantiles(self, values: Tensor, cell: Tensor, parts: tuple[float, ...], apart: int = 4) -> Tensor:
         """`[len(cell), 3, ..., parts]` of `values` `[cells, ...]`, which are NaN in dead cells.
@@ -110,10 +127,14 @@ class RangeContext:
     def references(self, live: Tensor, usable: Tensor, count: int) -> Tensor:
         """`[live cells, up to count]`: each one's nearest independent `usable` cells, beyond two on each side."""
         (cell,), (source,) = live.nonzero(as_tuple=True), usable.nonzero(as_tuple=True)
+        if self.circular:
+            source = torch.cat([source - self.cells, source, source + self.cells])
         away = torch.arange(0, self.stride * count, self.stride, device=live.device)
         below = torch.searchsorted(source, cell - 2 - self.stride, right=True)[:, None] - 1 - away
         above = torch.searchsorted(source, cell + 2 + self.stride)[:, None] + away
         rank = torch.stack([below, above], 2).flatten(1)
         inside = (rank >= 0) & (rank < len(source))
+        if self.circular and len(source):  # each side has half of the circle
+            inside &= 2 * (source[rank * inside] - cell[:, None]).abs() < self.cells
         nearest = (~inside).byte().argsort(stable=True)[:, : min(count, int(inside.sum(1).min()))]
-        return source[rank.gather(1, nearest)]
+        return self.inside(source[rank.gather(1, nearest)])

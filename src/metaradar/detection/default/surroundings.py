@@ -129,9 +129,8 @@ class Surroundings:
         rivals = []
         for values, at, mine in ((self.spectra, frame * size + index, own), (view.recent, index, recent)):
             for near in (context.windows(cell)[:, 1:2], everywhere.expand(len(cell), 1, -1)):
-                others = _around(values, near, at).where(
-                    (near - cell[:, None, None]).abs() > 2 * context.step, torch.nan
-                )
+                apart = context.distance(near, cell[:, None, None]) > 2 * context.step
+                others = _around(values, near, at).where(apart, torch.nan)
                 rivals.append(live_quantiles(others, (0.92, 1))[:, 0] / mine)
         # A window with far lower sidelobes shows whether the peak has leaked from another Doppler.
         unleaked = periodogram(self.samples[cell, frame]).gather(1, index[:, None]) / (size / 2)
