@@ -148,6 +148,26 @@ def test_a_circular_context_is_the_same_around_every_cell(cells, stride):
     assert references.sort().values.diff().min() > 0 and context.distance(references, cell[:, None]).min() > 2
 
 
+@pytest.mark.parametrize("modulation", ["vibration", "ripple", "phase noise"])
+def test_a_modulation_of_all_still_echoes_is_no_target(modulation):
+    generator, buildings = torch.Generator().manual_seed(2), {8: 62, 23: 70, 41: 58, 55: 66}
+    still = [*GROUND, *(Building(cell=cell, cnr_db=db) for cell, db in buildings.items())]
+    iq = scene([Target(41, -14, 6)], still=still, receiver=HANN, frames=40).draw(generator)
+    wave = torch.sin(0.6 * torch.arange(40 * 32))
+    walk = 0.003 * torch.randn(40 * 32, generator=generator).cumsum(0)
+    log_gain = {"vibration": 0.04j * wave, "ripple": 0.01 * wave, "phase noise": 1j * walk}[modulation]
+    rows = load_detector(pfa=1e-4).detect(iq * log_gain.exp().view(40, 1, 32)).targets.query("frame >= 10")
+    own = (abs(rows.position - 41) < 2) & (abs(rows.doppler - Radar().doppler(-14)) < 1 / 32)
+    assert rows.frame[own].nunique() >= 27 and (~own).sum() <= 5
+
+
+@pytest.mark.parametrize("cells", [(23,), (23, 41)])
+def test_a_weak_line_beside_one_or_two_buildings_is_a_target(cells):
+    still = [*GROUND, *(Building(cell=cell, cnr_db=55) for cell in (8, 23, 41, 55))]
+    made = scene([Target(cell, 7, 15) for cell in cells], still=still, receiver=HANN)
+    check_listing(made)
+
+
 def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():
     iq = scene([Target(40, 0, 20, start=30)], still=[Building(cell=20, cnr_db=50)]).draw(
         torch.Generator().manual_seed(0)

@@ -11,7 +11,7 @@ from metaradar.detection.default.context import RangeContext
 from metaradar.detection.default.filters import adapt_cells, models_in_pieces
 from metaradar.detection.default.range_filter import RangeFilter
 from metaradar.detection.default.range_view import FLICKER, RangeView, moving_spectra
-from metaradar.detection.default.rise import Review, Rise
+from metaradar.detection.default.rise import ALIKE, Review, Rise
 from metaradar.detection.default.support import SupportModels
 from metaradar.detection.tuning import Tuning
 from metaradar.dsp.doppler import power
@@ -154,7 +154,7 @@ class Background:
         if not self.blocks:
             self.context.learn(block)
         self._remember(block)
-        self.view.learn(moving_spectra(block) if views is None else views[1])
+        self.view.learn(block, moving_spectra(block) if views is None else views[1])
         count = torch.stack(self.live_counts).sum(0)
         # A young model gains so much from more frames that it does not wait for its turn.
         young = count >= (LEAST_HISTORY * self.frames_used).clamp(min=LEAST_HISTORY)
@@ -228,7 +228,8 @@ class Background:
         raised = raised if found is None else raised | found.any(1)
         (suspects,) = ((raised | self.holding | due) & live).nonzero(as_tuple=True)
         self.holding, self.odds = self.holding & ~live, self.odds * ~live[:, None]
-        known = Known(found, self.rise.lasting_clutter(review, suspects), self.trusted)
+        modulation = self.view.recent < ALIKE * self.view.sidebands
+        known = Known(found, self.rise.lasting_clutter(review, suspects) | modulation, self.trusted)
         # Without range context nothing tells a target from a change in the clutter.
         if len(suspects) and (self.context.exists or (found is not None and found.any())):
             views = views_of(self.filters, block, outputs, live)

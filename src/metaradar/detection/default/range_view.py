@@ -8,6 +8,7 @@ from torch import Tensor
 
 from metaradar.detection.default.context import LOWER, RangeContext, live_quantiles, middle, usual_quantile
 from metaradar.detection.default.peaks import peak_dopplers
+from metaradar.detection.default.sidebands import shared_sidebands
 from metaradar.dsp.doppler import power, wrap
 
 # The weight of the newest review in the lasting spectrum.
@@ -47,7 +48,8 @@ class RangeView:
         recent: `[cells, dopplers]`, the mean spectrum of those frames; NaN in dead cells.
         least: The least of them.
         lasting: The same over the last few reviews, as a geometric mean.
-        level: `[cells, dopplers]`, the middle one of the levels of `recent` in the three windows.
+        level: `[cells, dopplers]`, the middle one of the levels of `recent` in the three windows, or `sidebands`.
+        sidebands: `[cells, dopplers]`, the part of `recent` that comes from a modulation of all still echoes.
         worth: The number of independent samples that `level` is worth.
     """
 
@@ -55,10 +57,11 @@ class RangeView:
         self.context, self.worth = context, 1.0
         self.recent = frames.real.new_full((len(frames), 2 * frames.shape[2]), torch.nan)
         self.lasting, self.least, self.level = self.recent, self.recent, self.recent
-        self.learn(moving_spectra(frames))
+        self.sidebands = torch.zeros_like(self.recent)
+        self.learn(frames, moving_spectra(frames))
 
-    def learn(self, spectra: Tensor) -> None:
-        """Take in `[cells, frames, dopplers]`, which are zero where nothing was received."""
+    def learn(self, frames: Tensor, spectra: Tensor) -> None:
+        """Take in `[cells, frames, pulses]`, which are zero where nothing was received, and their `moving_spectra`."""
         context, count = self.context, (spectra[..., 0] > 0).sum(1, keepdim=True)
         if not (looks := int(count.max())):
             return
@@ -73,6 +76,10 @@ class RangeView:
                 return (middle(quantiles[..., 0]) / usual).fmax(quantiles[..., 1].nan_to_num(0).amax(1) / 2)
 
             self.level = context.levels(self.recent, (LOWER, 0.5), level)
+            still = power(frames.mean(2)).sum(1) / count[:, 0].clamp(min=1)
+            excess = self.recent.where(self.recent > LEAST_RATIO / looks**0.5 * self.level, 0)
+            self.sidebands = shared_sidebands(context, still, excess, FLICKER)
+            self.level = self.level.maximum(self.sidebands)
             # A quantile is worth a mean of about half as many.
             self.worth = looks * context.worth / 2
 
