@@ -162,6 +162,22 @@ def test_a_jammed_first_frame_does_not_spoil_the_taper_for_good():
     assert ratio.std() / ratio.mean() < 1e-3
 
 
+@pytest.mark.parametrize("kind", ["ground", "clutter"])
+def test_a_receiver_that_settles_in_the_first_frame_has_no_taper(kind):
+    iq = scene(kind, 20)
+    iq[0] *= 1 - torch.exp(-(torch.arange(32) + 0.5) / 4)
+    assert torch.equal(mended(iq)[1:], iq[1:])
+
+
+@pytest.mark.parametrize("fault", ["jammed", "lost"])
+def test_a_fault_in_the_second_frame_does_not_hide_the_taper(fault):
+    clean, hit = scene("ground", 12), torch.zeros(12, 32, dtype=torch.bool)
+    hit[1, [9, 20]] = True
+    iq = jammed(clean, hit, 50) if fault == "jammed" else clean * ~hit[:, None]
+    ratio = (mended(iq * torch.hamming_window(32, False)) / clean)[-1, 1].abs()
+    assert ratio.std() / ratio.mean() < 1e-2
+
+
 def test_the_gains_are_those_of_the_greatest_likelihood():
     iq = (scene("ground", 4, 16, 12) * torch.hamming_window(12, False)).flatten(0, 1).cdouble().numpy()
 

@@ -125,6 +125,7 @@ class FrontEnd:
     def _mended(self, frames: Tensor) -> Tensor:
         if not self.search:
             return self._without_zeros(frames)
+        self.pattern.confirm(frames[0])
         frames = self.unsteady.struck_out(self.pattern.undone(frames))
         mended, survey = self._without_faults(frames)
         self.pattern.learn(frames, mended, self.sample, survey.scores, survey.independent)

@@ -35,6 +35,16 @@ class PulseGains:
     def undone(self, frames: Tensor) -> Tensor:
         return frames if self.gains is None else (frames / self.gains).masked_fill_(self.gains < LEAST_GAIN, 0)
 
+    def confirm(self, frame: Tensor) -> None:
+        """Drop the first frame's pattern if the second, `[cells, pulses]`, is nearer to flat: it was a start-up."""
+        if self.gains is None or self.frames > 1 or not (held := frame.bool().any(0)).any():
+            return
+        own = _guessed(frame)
+        logs = torch.stack([own, own / self.gains])[:, held].log()
+        from_flat, from_gains = (logs - logs.median(1, keepdim=True).values).abs().mean(1)
+        if from_flat < from_gains:
+            self.gains, self.due, self.scores, self.independent = None, 3, torch.zeros_like(self.scores), 0.0
+
     def learn(self, frames: Tensor, mended: Tensor, sample: Tensor, error_scores: Tensor, independent: Tensor) -> None:
         """Take in at most `due` frames `[frames, cells, pulses]`, from which the present gains have been undone.
 
