@@ -168,6 +168,15 @@ def test_a_weak_line_beside_one_or_two_buildings_is_a_target(cells):
     check_listing(made)
 
 
+@pytest.mark.parametrize("pulses", [128, 256])
+@pytest.mark.parametrize("clutter", ["II", "IV"])
+def test_in_long_frames_the_censor_holds_the_target_and_not_the_clutter(pulses, clutter):
+    made = scene([Target(10, -20, -30)], clutter, frames=6, cells=24, radar=Radar(pulses))
+    stream = load_detector().stream()
+    stream.push(made.draw(torch.Generator().manual_seed(2)))
+    assert stream.background.holding[10] and stream.background.holding.sum() <= 3
+
+
 def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():
     iq = scene([Target(40, 0, 20, start=30)], still=[Building(cell=20, cnr_db=50)]).draw(
         torch.Generator().manual_seed(0)

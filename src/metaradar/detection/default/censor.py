@@ -19,6 +19,8 @@ from metaradar.simulation.draws import complex_normal
 Censor = Callable[[Tensor, Tensor], Tensor]
 # A statistic that clutter practically never reaches.
 CERTAIN = 6.0
+# The longest frames that the censor trains on. Told of more pulses, it would extrapolate and mark all clutter.
+TRAINED_PULSES = 64
 
 
 @cache
@@ -90,8 +92,9 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
         *(typical, mean, most - mean, moving - modelled, depth, level, 2 * level_spread),
         *(moving - moving.amax(1, keepdim=True), mean - mean.amax(1, keepdim=True), 3 * power(persistence)),
     ]
-    bins = doppler_grid(2 * pulses, views.device).abs().float() * pulses
-    given = [3 * (-bins).exp(), bins.log1p(), *bins.new_tensor([[math.log(pulses / 32)], [2.0 * context.exists]])]
+    told = min(pulses, TRAINED_PULSES)
+    bins = (doppler_grid(2 * pulses, views.device).abs().float() * pulses).clamp(max=told / 2)
+    given = [3 * (-bins).exp(), bins.log1p(), *bins.new_tensor([[math.log(told / 32)], [2.0 * context.exists]])]
     inputs = [torch.stack(torch.broadcast_tensors(*own, *given), 1), torch.cat(ranged, 1) * context.exists]
     return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4)
 
