@@ -1,5 +1,7 @@
 """The default detector on whole scenes, as a receiver delivers them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -175,6 +177,13 @@ def test_in_long_frames_the_censor_holds_the_target_and_not_the_clutter(pulses, 
     stream = load_detector().stream()
     stream.push(made.draw(torch.Generator().manual_seed(2)))
     assert stream.background.holding[10] and stream.background.holding.sum() <= 3
+
+
+def test_clutter_that_keeps_drifting_is_not_held_as_targets():
+    clutter = replace(named_clutter("III"), drift_db=0.03, drift_mps=0.005)
+    stream = load_detector().stream()
+    stream.push(scene([], clutter, frames=500, cells=400).draw(torch.Generator().manual_seed(0)))
+    assert stream.background.holding.float().mean() < 0.02
 
 
 def test_a_still_echo_is_clutter_from_the_start_and_a_target_if_it_arrives():
