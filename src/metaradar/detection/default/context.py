@@ -86,12 +86,12 @@ class RangeContext:
         return apart.minimum(self.cells - apart) if self.circular else apart
 
     def windows(self, cell: Tensor) -> Tensor:
-        """Indices `[len(cell), 3, size]`. At the ends of the range the windows slide inward."""
+        """Indices `[len(cell), 3, size]`. At the ends of a range that is not circular, they slide inward."""
         steps = (torch.arange(self.size, device=cell.device) * self.step).long()
         return self.inside(self._starts(cell)[..., None] + steps)
 
     def beside(self, cell: Tensor, distances: tuple[int, ...]) -> Tensor:
-        """Indices `[len(cell), 2, distances]`, in resolution cells. Past an end, the other side stands in."""
+        """Indices `[len(cell), 2, distances]`, in resolution cells. At an open end, the other side stands in."""
         steps = cell.new_tensor([[-1], [1]]) * (cell.new_tensor(distances) * self.step).ceil().long()
         along = cell[:, None, None] + steps
         return self.inside(along.where(self.circular | ((along >= 0) & (along < self.cells)), along - 2 * steps))
