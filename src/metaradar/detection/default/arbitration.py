@@ -39,14 +39,14 @@ class Arbitration:
 
     Attributes:
         statistic: From a peak's evidence and the log of its share of the false alarms.
-        slope: By which the statistic is multiplied afterwards.
+        slope: `[cells]`, by which a positive statistic is multiplied afterwards.
     """
 
     background: Background
     surroundings: Surroundings
     arbiter: Arbiter
     statistic: Callable[[Tensor, Tensor], Tensor]
-    slope: float
+    slope: Tensor
 
     def __call__(self, peaks: Peaks) -> Peaks:
         """Those of `peaks` that their own test finds worth a look, with their final statistic."""
@@ -79,7 +79,7 @@ class Arbitration:
         log_odds = self.arbiter(torch.cat([*seen, measures[kept].asinh()], 1), own)
         # Without range context the arbiter has little to doubt the marginal test by.
         most = most_statistic(log_odds, (own.test == MATCHED) | (not context.exists))
-        return replace(own, statistic=own.statistic.minimum(most / self.slope))  # the slope is for the tests
+        return replace(own, statistic=own.statistic.minimum(most / self.slope[own.cell]))  # the slope is for the tests
 
     def _limited(self, peaks: Peaks, share: Tensor) -> Tensor:
         """`[peaks]`: the most statistic that a rise of the clutter around allows; infinite where there is none."""

@@ -130,7 +130,7 @@ class Background:
         self.modelled = self.frames_used > 0
         if own.shape[1] > 2 * self.frames:
             self.support, self.supported = SupportModels(copy.deepcopy(self.filters), own, self.frames), count > 0
-        self._remember(own[:, -self.frames :])
+        self.remember(own[:, -self.frames :])
         self.slack = self._slack()
         if len(support) > 1:
             last = own[:, -RANGE_HISTORY:]
@@ -153,7 +153,7 @@ class Background:
         """
         if not self.blocks:
             self.context.learn(block)
-        self._remember(block)
+        self.remember(block)
         self.view.learn(block, moving_spectra(block) if views is None else views[1])
         count = torch.stack(self.live_counts).sum(0)
         # A young model gains so much from more frames that it does not wait for its turn.
@@ -255,7 +255,18 @@ class Background:
         reach = self.network.whitener.reach
         return max_pool1d(cells[None, self.order].float(), 2 * reach + 1, 1, reach)[0, self.order.argsort()] > 0
 
-    def _remember(self, block: Tensor) -> None:
+    def is_full(self, period: int) -> bool:
+        """Whether the history has its whole length, in blocks of `period` live frames."""
+        whole = all(block.shape[1] == period for block in self.blocks) and len(self.blocks) * period >= self.frames
+        return whole and bool((torch.stack(self.live_counts) == period).all())
+
+    def skip(self, blocks: Tensor, reviews: "Background", row: int) -> None:
+        """Take in one cell's `[blocks, frames, pulses]`, and what a `row` of `reviews` has learned from them."""
+        for block in blocks[-len(self.blocks) :].clone():
+            self.remember(block[None])
+        self.filters[:], self.view.lasting = reviews.filters[row : row + 1], reviews.view.lasting[row : row + 1]
+
+    def remember(self, block: Tensor) -> None:
         self.blocks.append(block)
         self.live_counts.append(live_cells(block).sum(1))
         while sum(each.shape[1] for each in self.blocks[1:]) >= self.frames:

@@ -44,12 +44,14 @@ class RangeContext:
         stride: The spacing at which cells are independent.
         length: Resolution cells in a window.
         circular: The last cell is the first one's neighbour, so windows go round the ends.
+        separate: Each cell is a recording of its own.
     """
 
     cells: int
     stride: int
     length: int
     circular: bool = False
+    separate: bool = False
 
     @property
     def step(self) -> float:
@@ -61,7 +63,7 @@ class RangeContext:
 
     @property
     def size(self) -> int:
-        return min(self.length, int((self.cells - 1) / self.step) + 1)
+        return 1 if self.separate else min(self.length, int((self.cells - 1) / self.step) + 1)
 
     @property
     def worth(self) -> float:

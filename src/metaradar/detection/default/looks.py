@@ -137,7 +137,7 @@ class Looks:
             turn = phase_steps(background.filters, series[:, :-1], series[:, 1:], background.tuning.significance)
             planes = self._filtered(torch.cat([model.whiten(series[cells, :1]), white[cells]], 1), model)
             filtered = torch.complex(planes[:, :, 0], -planes[:, :, 1]) * self._scale[cells, None].sqrt()
-            before = filtered[:, :-1] * turn[:, None]
+            before = filtered[:, :-1] * turn[cells, :, None]
             outputs[cells] = innovation(filtered[:, 1:], before, self._persistence[cells, None])[0]
         return outputs.nan_to_num_(0, 0), shown
 

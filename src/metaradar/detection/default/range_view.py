@@ -39,6 +39,12 @@ def moving_spectra(frames: Tensor) -> Tensor:
     return spectra
 
 
+def faded(lasting: Tensor, recent: Tensor) -> Tensor:
+    """The lasting spectrum after one more review."""
+    mean = lasting * (recent / lasting) ** FADING
+    return mean.where(mean.isfinite(), recent)
+
+
 class RangeView:
     """Ordered-statistic CFAR along range, against the frames of the last review.
 
@@ -66,8 +72,7 @@ class RangeView:
         if not (looks := int(count.max())):
             return
         self.recent, self.least = spectra.sum(1) / count, spectra.amin(1)
-        lasting = self.lasting * (self.recent / self.lasting) ** FADING
-        self.lasting = lasting.where(lasting.isfinite(), self.recent)
+        self.lasting = faded(self.lasting, self.recent)
         if context.exists:
             usual = usual_quantile(looks, LOWER)
 

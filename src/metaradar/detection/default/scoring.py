@@ -1,11 +1,11 @@
 """From the cells' models and some frames to the statistic."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
 
 from metaradar.batches import batch_size
 from metaradar.detection.base import LEAST_STATISTIC
@@ -50,6 +50,10 @@ def _refined(peaks: Peaks, doppler: Tensor, power: Tensor, outputs: Tensor) -> P
     return replace(peaks, doppler=doppler[at].where(same, peaks.doppler), power=peaks.power.maximum(filtered * rough))
 
 
+def _corrected(statistic: Tensor, slope: Tensor) -> Tensor:
+    return statistic.minimum(statistic * slope)
+
+
 @dataclass
 class Judge:
     """Judges frames against a fixed background.
@@ -87,32 +91,40 @@ class Judge:
             patched: `[cells, frames]`, the front end's, of the judged frames.
             now: Frames to judge in their place. They do not become the past of the next.
         """
+        return self.deciding(series, patched, now)(series.real.new_full((len(series),), self.slope))
+
+    def deciding(self, series: Tensor, patched: Tensor, now: Tensor | None = None) -> Callable[[Tensor], Judgement]:
+        """Runs the four tests, and gives a function that finishes the judgement with any slope `[cells]`."""
         background, before = self.background, series[:, ANCHOR_FRAMES - 1 : -1]
         filters, tuning, view, matched = background.filters, background.tuning, background.view, background.matched
         both = series[:, ANCHOR_FRAMES - 1 :] if now is None else torch.cat([before, now], 1)
         now = series[:, ANCHOR_FRAMES:] if now is None else now
-        turn = phase_steps(filters, before, now, tuning.significance)
+        turn = phase_steps(filters, before, now, tuning.significance, background.context.separate)
         first, spectra = screen(filters, both, turn, background.rise.level), moving_spectra(now)
         statistic, doppler, power, strongest = self._conditional(series, turn, now, first)
 
         state = background.recent, background.expected, background.rise.stale, background.frames_used
         surroundings = Surroundings(filters, view, first.outputs, spectra, now, before, *state)
-        arbitration = Arbitration(background, surroundings, self.arbiter, self._statistic, self.slope)
         others = [strongest]
         if background.context.exists:
             others.append(Peaks.of(RANGE, *view.peaks(now, spectra, LEAST_RATIO)))
         if matched.taps is not None:
             others.append(Peaks.of(MATCHED, *matched.peaks(now, filters.bank, patched, tuning.screen_power)))
         cell, frame = at = (statistic > ARBITRATED).nonzero(as_tuple=True)
-        peaks = Peaks.of(ENCODER, cell, frame, doppler[at], power[at], statistic[at])
-        peaks = arbitration(Peaks.joined([peaks, *others]))
-
+        proposed = Peaks.joined([Peaks.of(ENCODER, cell, frame, doppler[at], power[at], statistic[at]), *others])
         statistic.clamp_(max=ARBITRATED)
-        best = peaks[peaks.statistic > statistic[peaks.cell, peaks.frame]].best_of_cells(now.shape[1])
-        best = _refined(best, doppler, power, first.outputs)
-        for values, better in ((statistic, best.statistic), (doppler, best.doppler), (power, best.power)):
-            values[best.cell, best.frame] = better
-        return Judgement(self._corrected(statistic), doppler, power, first.powers, first.outputs, peaks, arbitration)
+
+        def decided(slope: Tensor) -> Judgement:
+            arbitration = Arbitration(background, surroundings, self.arbiter, self._statistic, slope)
+            peaks = arbitration(proposed)
+            best = peaks[peaks.statistic > statistic[peaks.cell, peaks.frame]].best_of_cells(statistic.shape[1])
+            best = _refined(best, doppler, power, first.outputs)
+            pairs = (statistic, best.statistic), (doppler, best.doppler), (power, best.power)
+            final, *line = (values.index_put((best.cell, best.frame), better) for values, better in pairs)
+            final = _corrected(final, slope[:, None])
+            return Judgement(final, line[0], line[1], first.powers, first.outputs, peaks, arbitration)
+
+        return decided
 
     def lines(self, now: Tensor, scores: Judgement, threshold: float) -> Lines:
         """Every Doppler line above `threshold`: each cell's best, and others that CLEAN or the range test resolves."""
@@ -129,7 +141,7 @@ class Judge:
             resolved = Peaks.of(MARGINAL, cell[row], frame[row], doppler[row, line], power[row, line])
             others = [scores.arbitration(resolved), scores.peaks[scores.peaks.test == RANGE]]
             for rank, other in enumerate(others):
-                other = replace(other, statistic=self._corrected(other.statistic))
+                other = replace(other, statistic=_corrected(other.statistic, scores.arbitration.slope[other.cell]))
                 other.statistic = other.statistic.minimum(scores.statistic[other.cell, other.frame])
                 other = other[other.statistic > threshold]
                 best = Peaks.joined([best, other.apart_from(best, now.shape[1], 2 / pulses) if rank else other])
@@ -153,7 +165,7 @@ class Judge:
         def examine(start: int) -> Tensor:
             at = cell[start : start + step], frame[start : start + step]
             samples = series[at[0][:, None], at[1][:, None] + window]
-            samples[:, -2], samples[:, -1] = samples[:, -2] * turn[at[1], None], now[at]
+            samples[:, -2], samples[:, -1] = samples[:, -2] * turn[*at, None], now[at]
             model, risen = filters.model[at[0]], background.rise.level[at[0]]
             dopplers, powers, found = conditional_evidence(encoder, self.head, model, samples, risen, tuning)
             shares = filters.share_at(at[0], dopplers)
@@ -181,6 +193,3 @@ class Judge:
         pulses = self.background.filters.bank.shape[1]
         crossings = (evidence.clamp(min=1) / math.pi).log() / 2 + math.log(white_arc(pulses))
         return self.curve(((evidence + share - crossings) / math.log(10)).nan_to_num(0).clamp(min=LEAST_STATISTIC))
-
-    def _corrected(self, statistic: Tensor) -> Tensor:
-        return leaky_relu(statistic, 1 / self.slope) * self.slope

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from metaradar.detection.base import LEAST_STATISTIC, MOST_DWELL, Detector, Stream
+from metaradar.detection.default.ahead import Ahead, judge_ahead, whole_blocks
 from metaradar.detection.default.arbitration import Arbiter
 from metaradar.detection.default.background import LEAST_HISTORY, Background
 from metaradar.detection.default.censor import lasting_lines
@@ -82,6 +83,7 @@ class DefaultStream(Stream):
         self.scores: list[tuple[Tensor, Tensor]] = []
         self.views: list[tuple[Tensor, Tensor]] = []
         self.slope, self.seen, self.next_review = TailSlope(self.tuning), 0, 0
+        self.last_held = 0
 
     def start(self, cells: int, pulses: int) -> int:
         if not LEAST_PULSES <= pulses <= MOST_PULSES:
@@ -102,14 +104,19 @@ class DefaultStream(Stream):
             done = self._open(block)
             statistic[:done], doppler[:done] = LEAST_STATISTIC, 0
         while done < block.shape[1]:
+            if (ahead := self._judged_ahead(block[:, done:], self.front_end.patched[done:])) is not None:
+                rows = slice(done, done := done + ahead.statistic.numel())
+                statistic[rows, 0], doppler[rows, 0] = ahead.statistic.flatten(), ahead.doppler.flatten()
+                lines.append(ahead.lines.shifted(rows.start))
+                continue
             rows = slice(done, done := done + self._frames_to_review())
             if (
                 judged := self._judged(block[:, rows], self.front_end.patched[rows].T, self.frames + rows.start)
             ) is not None:
                 scores, found = judged
                 statistic[rows], doppler[rows] = scores.statistic.T, scores.doppler.T
-                lines.append(replace(found, frame=found.frame + rows.start))
-        return Lines(*map(torch.cat, zip(*(vars(each).values() for each in lines), strict=True))) if lines else None
+                lines.append(found.shifted(rows.start))
+        return Lines.joined(lines) if lines else None
 
     def finish(self) -> None:
         super().finish()
@@ -161,6 +168,24 @@ class DefaultStream(Stream):
         self.pending.append(now)
         self.anchor, self.seen = series[:, -ANCHOR_FRAMES:], self.seen + now.shape[1]
         return judged
+
+    @torch.inference_mode()
+    def _judged_ahead(self, frames: Tensor, patched: Tensor) -> Ahead | None:
+        """Take the first of `[cells, frames, pulses]`, over many reviews, if the recording allows that."""
+        period = self.settings.review or BLOCK_FRAMES
+        if len(frames) > 1 or self.dwell is not None or self._frames_to_review() < period:
+            return None
+        judge = self._reviewed()
+        # Reviews after a lasting line are wasted, so no more are tried than have passed since the last one.
+        if not len(blocks := whole_blocks(judge.background, frames, period, (self.seen - self.last_held) // period)):
+            return None
+        patched = patched[: len(blocks) * period].view(-1, period)
+        ahead = judge_ahead(judge, self.anchor, blocks, patched, self.slope, self.settings.correct, self.threshold)
+        taken = frames[:, : ahead.statistic.numel()]
+        self.pending, self.scores = [taken[:, -period:].clone()], [(ahead.statistic[-1:], ahead.doppler[-1:])]
+        self.anchor, self.slope = torch.cat([self.anchor, taken], 1)[:, -ANCHOR_FRAMES:], ahead.slope
+        self.seen = self.next_review = self.seen + taken.shape[1]
+        return ahead
 
     def _open(self, block: Tensor) -> int:
         """Make the first models at the first live frame of `block`, and return how many frames come before it."""
@@ -225,6 +250,7 @@ class DefaultStream(Stream):
         whole = len(self.views) == len(self.pending)
         views = tuple(torch.cat(each, 1) for each in zip(*self.views, strict=True)) if whole else None
         background.learn(block, self.censor, self.seen, found, views)
+        self.last_held = self.seen if background.holding.any() else self.last_held
         if self.settings.correct and self.scores and self.seen > LEAST_HISTORY:
             live = live_cells(block[:, -statistic.shape[1] :])
             self.slope.count(statistic[background.without_target()[:, None] & live])

@@ -22,10 +22,17 @@ class TailSlope:
         """Add statistics that were multiplied by `value`, from cells without a known target. Each is `worth`
         this part of an independent one.
         """
-        promised = -math.expm1(-(10**-self.level)) * statistic.numel() * worth
+        self.add(worth * int(self.crossed(statistic, self.value).sum()), worth * statistic.numel())
+
+    def crossed(self, statistic: Tensor, value: Tensor | float) -> Tensor:
+        """Where a statistic that was multiplied by `value` passes the level."""
+        return statistic > self.level * value
+
+    def add(self, crossings: float, trials: float) -> None:
+        promised = -math.expm1(-(10**-self.level)) * trials
         # A rate known ten times better than the prior is known well enough, so older counts fade.
         kept = math.exp(-promised / (10 * self.prior))
-        self.crossings = kept * self.crossings + worth * int((statistic > self.level * self.value).sum())
+        self.crossings = kept * self.crossings + crossings
         self.promised = kept * self.promised + promised
         excess = math.log10((self.crossings + self.prior) / (self.promised + self.prior))
         self.value = min(1, max(1 - excess / self.level, 1 / 2))
