@@ -43,6 +43,7 @@ receiver:
     dead_cells: []  # the first and the last, as in [10,49]
 
 # true draws clutter, still echoes, targets and receiver at random, from the family that the default detector trains on.
+# swell puts them on a sea with travelling waves, and room makes the targets walkers whose echoes reverberate.
 random: false
 
 # Either writes monopulse data of vehicles instead, for `recognize`. Only output, seed and library then apply.

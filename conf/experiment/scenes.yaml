@@ -17,4 +17,5 @@ callbacks:
     most_pulses: 256
     pfa: 1e-3
     only_held: false  # true skips the scenes in which no rival holds a target
-    sea: false  # true puts every scene on a sea
+    sea: false  # true puts every scene on a sea whose cells burst each on its own
+    swell: false  # true puts every scene on travelling waves, or in sheared rain

@@ -88,6 +88,13 @@ def test_still_echoes_the_range_window_and_faults_reach_the_file(cli):
     assert 10 * np.log10([level[0], *level[19:22], level[35:].mean()]) == pytest.approx([58.6, 44, 50, 44, 30], abs=1)
 
 
+@pytest.mark.parametrize("kind", ["swell", "room"])
+def test_a_random_scene_of_a_named_kind_is_the_librarys(cli, kind):
+    cli("simulate", "output=a.npy", f"random={kind}", "seed=3", "frames=6", "cells=30")
+    scene = draw_random_scene(torch.Generator().manual_seed(3), 6, 30, 32, **{kind: True})
+    np.testing.assert_array_equal(np.load("a.npy"), scene.iq)
+
+
 def test_a_random_scene_is_the_librarys_with_or_without_its_targets(cli):
     scene = draw_random_scene(torch.Generator().manual_seed(3), 20, 30, 32)
     for name, targets in (("a", "null"), ("b", "[]")):

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from metaradar.data.random_scenes import RandomSceneData
 from metaradar.dsp.doppler import power, steering, wrap
 from metaradar.errors import InputError
 from metaradar.simulation.random_scenes import draw_random_scene
 from metaradar.simulation.random_targets import Echo
+from metaradar.simulation.swell import random_swell
 
 
 def draw(seed, frames=30, cells=40, pulses=16, **options):
@@ -80,6 +82,35 @@ def test_the_family_is_as_wide_as_it_says(scenes):
     )
     assert ((output_db > 10) & (output_db < 40)).float().mean() > 0.6 and 80 < snr_db.max() <= 90
     assert not (present[:, 0] & (doppler == 0).all(1)).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_swell_has_the_covariance_that_it_states(seed):
+    generator = torch.Generator().manual_seed(seed)
+    swell = random_swell(generator, 3, 10, 8)
+    draws = torch.stack([swell.draw(generator)[2, 7] for _ in range(1500)]).to(torch.complex128)
+    white = torch.linalg.solve_triangular(torch.linalg.cholesky(swell.covariance(2, 7)), draws.T, upper=False)
+    np.testing.assert_allclose(white @ white.mH / len(draws), np.eye(8), atol=0.1)
+
+
+def test_a_swell_is_uneven_along_the_range_and_lasts_from_frame_to_frame():
+    swells = [random_swell(torch.Generator().manual_seed(seed), 30, 64, 8) for seed in range(30)]
+    level_db = torch.stack([10 * power(swell.envelope[0, ..., 0]).log10() for swell in swells])
+    assert level_db.std(2).median() > 4 and level_db.diff(dim=1).abs().median() < 1
+
+
+def test_a_room_holds_a_walker_with_echoes_behind_it():
+    for scene in (draw(seed, room=True) for seed in range(10)):
+        assert set(scene.target_kind) == {"walker"} and len(scene.echo_power) >= 2 * len(scene.target_kind)
+
+
+def test_training_scenes_have_the_shares_asked():
+    data, generator = RandomSceneData([12], [8], [5], swell_share=0.5, room_share=0.5), torch.Generator().manual_seed(0)
+    scenes = [data.draw("train", generator).scene() for _ in range(60)]
+    assert all(scene.kind in ("swell", "patch") or "walker" in scene.target_kind for scene in scenes)
+    assert np.mean([scene.kind == "swell" for scene in scenes]) == pytest.approx(0.45, abs=0.2)
+    with pytest.raises(InputError, match="more than 1"):
+        RandomSceneData(swell_share=0.6, room_share=0.6)
 
 
 def test_an_empty_scene_is_refused():

@@ -14,6 +14,7 @@ from metaradar.simulation.radar import Radar
 from metaradar.simulation.random_clutter import SEA, RandomClutter, draw_random_clutter
 from metaradar.simulation.receiver import Receiver
 from metaradar.simulation.still import Building, Ground, StillEcho
+from metaradar.simulation.swell import random_swell
 from metaradar.simulation.texture import Texture
 
 NARROWEST_PATCH = 20  # resolution cells
@@ -30,7 +31,7 @@ class DrawnBackground:
 
     Attributes:
         iq: Complex `[frames, cells, pulses]`.
-        kind: `noise`, `still`, `gaussian`, `spiky`, `sea`, `varied` or `patch`.
+        kind: `noise`, `still`, `gaussian`, `spiky`, `sea`, `swell`, `varied` or `patch`.
         noise_power: `[cells]`, at most 1.
         covariance: Of the resolution cell nearest to a cell, with the still echoes as one unknown amplitude.
     """
@@ -42,14 +43,24 @@ class DrawnBackground:
 
 
 def draw_background(
-    generator: Generator, receiver: Receiver, frames: int, cells: int, pulses: int, sea: bool = False
+    generator: Generator,
+    receiver: Receiver,
+    frames: int,
+    cells: int,
+    pulses: int,
+    sea: bool = False,
+    swell: bool = False,
 ) -> DrawnBackground:
     choose, device = Choices(generator), generator.device
     position = receiver.resolution_cells(cells, device)
     size = frames, len(position), pulses
     bare = choose.chance(0.1)
     draw = _clutter if not bare and choose.chance(0.55) else _noise
-    layer = _varied_clutter(generator, *size, sea_share=1) if sea else draw(choose, generator, *size)
+    if swell:
+        waves = random_swell(generator, *size)
+        layer = _Layer(waves.draw(generator), "swell", waves.covariance)
+    else:
+        layer = _varied_clutter(generator, *size, sea_share=1) if sea else draw(choose, generator, *size)
     if not bare and choose.chance(0.22):
         inside = ((position >= 0) & (position <= cells - 1)).nonzero()[:, 0].tolist()
         layer = _with_patch(layer, choose, generator, inside)

@@ -41,7 +41,7 @@ class RandomScene:
         background: The same shape: noise, clutter and still echoes, without faults.
         echoes: The same shape: the targets and their multipath, without faults.
         damage: The faults as they were drawn. `damage(background)` is the scene without its targets.
-        kind: Of the background: `noise`, `still`, `gaussian`, `spiky`, `sea`, `varied` or `patch`.
+        kind: Of the background: `noise`, `still`, `gaussian`, `spiky`, `sea`, `swell`, `varied` or `patch`.
         noise_power: `[cells]`, 1 unless the floor slopes or rolls off.
         echo_power: `[echoes, frames, cells]`, the mean over its fluctuation, sidelobes included. The first echoes are
             the targets themselves, in order, and the rest their multipath.
@@ -101,6 +101,8 @@ def draw_random_scene(
     targets: bool = True,
     crowding: int = 1,
     sea: bool = False,
+    swell: bool = False,
+    room: bool = False,
 ) -> RandomScene:
     """One scene, on the generator's device. A seed gives the same background whatever `faults` and `targets` are.
 
@@ -108,7 +110,9 @@ def draw_random_scene(
         faults: Give about half of the scenes one fault or more.
         targets: Give four scenes in five some targets.
         crowding: Draw the targets this many times over, and every second time faint ones: more to train on.
-        sea: Put it on a sea, which few scenes are otherwise.
+        sea: Put it on a sea whose cells burst each on its own, which few scenes are otherwise.
+        swell: Put it in clutter whose level and Doppler travel along the range, which none is otherwise.
+        room: Make the first targets walkers in a room that reverberates, which none is otherwise.
     """
     if min(frames, cells) < 1 or pulses < 4:
         raise InputError(f"a random scene needs a frame, a cell and 4 pulses, got {frames}, {cells} and {pulses}")
@@ -117,8 +121,11 @@ def draw_random_scene(
     if faults:
         receiver = replace(receiver, faults=_faults(choose, frames, cells, pulses))
     damage = receiver.draw_damage(Generator(device).manual_seed(fault_seed), frames, cells, pulses)
-    background = draw_background(generator, receiver, frames, cells, pulses, sea)
-    rounds = [draw_targets(generator, receiver, background, faint=turn % 2 == 1) for turn in range(crowding * targets)]
+    background = draw_background(generator, receiver, frames, cells, pulses, sea, swell)
+    rounds = [
+        draw_targets(generator, receiver, background, faint=turn % 2 == 1, room=room and not turn)
+        for turn in range(crowding * targets)
+    ]
     drawn = [target for found in rounds for target in found]
     echoes = [target.body for target in drawn] + [echo for target in drawn for echo in target.multipath]
     sources = [*range(len(drawn)), *(index for index, target in enumerate(drawn) for _ in target.multipath)]

@@ -83,10 +83,18 @@ class RandomTarget:
 
 
 def draw_targets(
-    generator: Generator, receiver: Receiver, background: DrawnBackground, faint: bool = False
+    generator: Generator, receiver: Receiver, background: DrawnBackground, faint: bool = False, room: bool = False
 ) -> list[RandomTarget]:
-    """None in a fifth of the scenes. `faint` ones are points near the limit of detection, mostly inside the clutter."""
+    """None in a fifth of the scenes.
+
+    Args:
+        faint: Points near the limit of detection, mostly inside the clutter.
+        room: One or two walkers whose echoes reverberate.
+    """
     choose, cells = Choices(generator), background.iq.shape[1]
+    if room:
+        drawer = _Drawer(choose, generator, receiver, background, faint)
+        return [drawer.walker_in_room() for _ in range(1 + choose.chance(0.3))]
     if choose.chance(0.2):
         return []
     expected = cells / receiver.oversampling / CELLS_PER_TARGET
@@ -115,9 +123,9 @@ class _Drawer:
         self.indoors, self.coherent = choose.chance(0.2), choose.chance(0.5)
         self.duty = 1.0 if self.coherent else choose.log_uniform(0.1, 1)
 
-    def target(self, beside: RandomTarget | None) -> RandomTarget:
+    def target(self, beside: RandomTarget | None, kind: str | None = None) -> RandomTarget:
         choose = self.choose
-        kind = choose.weighted(point=0.65, long=0.3, walker=1.0 if self.indoors else 0.0)
+        kind = kind or choose.weighted(point=0.65, long=0.3, walker=1.0 if self.indoors else 0.0)
         kind = "point" if self.faint else kind
         start, stop, envelope = self._stay()
         middle = (start + stop - 1) // 2
@@ -136,6 +144,18 @@ class _Drawer:
         position, strength = self._snapped(centre[:, None] + offsets), envelope[:, None] * levels / levels.max()
         body = Echo(position, strength, doppler, sweep, spread, choose.choice((0, 0, 0, 1, 3)), self.coherent)
         return self._finished(kind, body, self._output_snr_db(kind))
+
+    def walker_in_room(self) -> RandomTarget:
+        """Behind it, every cell has an echo by way of the floor and the walls, at about its own Doppler."""
+        walker, choose = self.target(None, "walker"), self.choose
+        body, count = walker.body, choose.randint(10, 50)
+        along = torch.arange(count, device=self.frame.device) + uniform(self.generator, count)
+        position = self._snapped(body.position[:, -1:] + self.receiver.oversampling * along)
+        level_db = choose.uniform(0, 5) * normal(self.generator, count) - choose.uniform(4, 20)
+        strength = body.power.amax(1, keepdim=True) * 10 ** ((level_db - choose.uniform(10, 30) * along / count) / 10)
+        spread = min(max(body.spread, float(body.doppler.abs().mean()) * choose.uniform(0.2, 0.6)), 2 * WIDEST_SPREAD)
+        tail = Echo(position, strength, body.doppler * choose.uniform(0.6, 1.1), body.sweep, spread, 1, False)
+        return replace(walker, multipath=[*walker.multipath, tail])
 
     def convoy(self, leader: RandomTarget, count: int) -> list[RandomTarget]:
         """Followers at the leader's Doppler, evenly spaced towards the farther end of the range."""

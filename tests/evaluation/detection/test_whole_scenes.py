@@ -53,9 +53,10 @@ def test_a_detector_holds_its_own_targets_and_a_blind_one_loses_them_by_name():
     assert benchmark_scene(int(row.scene_seed), **SIZES).target_snr_db[row.target] == row.snr_db
 
 
-def test_every_scene_is_on_a_sea_if_asked():
-    scenes = WholeScenes({"a": CFAR}, 12, sea=True, **SIZES).run(Context()).tables["scenes_by_scene"]
-    assert set(scenes.background) <= {"sea", "patch"} and (scenes.background == "sea").sum() > 6
+@pytest.mark.parametrize("kind", ["sea", "swell"])
+def test_every_scene_is_on_the_water_asked_for(kind):
+    scenes = WholeScenes({"a": CFAR}, 12, **{kind: True}, **SIZES).run(Context()).tables["scenes_by_scene"]
+    assert set(scenes.background) <= {kind, "patch"} and (scenes.background == kind).sum() > 6
 
 
 def test_ranks_share_out_the_scenes_and_seeds_share_none():

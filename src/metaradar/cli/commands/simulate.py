@@ -62,8 +62,8 @@ def run(config: DictConfig) -> None:
 
 def _recording(config: DictConfig, generator: torch.Generator) -> tuple[dict[str, Any], pd.DataFrame, str]:
     scene = _scene(config)
-    if not isinstance(config.random, bool):
-        raise InputError(f"random must be true or false, not {config.random!r}")
+    if not isinstance(config.random, bool) and config.random not in ("swell", "room"):
+        raise InputError(f"random must be true or false, or swell or room, not {config.random!r}")
     array = _array_scene(config, scene)
     if config.random:
         drawn = _random_scene(config, scene, generator)
@@ -132,7 +132,7 @@ def _scene(config: DictConfig) -> Scene:
         radar = Radar(config.pulses, config.prf_hz, config.wavelength_m)
         targets = [Target(**fields) for fields in parts["targets"] or []]
         # A random scene draws its own clutter, so it may have fewer cells than the default has models.
-        clutter = ["noise"] if config.random is True and clutter == list(Scene.clutter) else clutter
+        clutter = ["noise"] if config.random and clutter == list(Scene.clutter) else clutter
         return Scene(clutter, targets, config.frames, config.cells, radar, receiver, still)
     except TypeError as error:
         raise InputError(f"cannot build the scene from these settings: {error}") from error
@@ -148,7 +148,8 @@ def _random_scene(config: DictConfig, scene: Scene, generator: torch.Generator) 
             f"a random scene may have up to {_MOST_RANDOM_PULSES} pulses, and frames x cells x the larger of cells and "
             f"pulses up to {_MOST_RANDOM_SAMPLES:,}"
         )
-    return draw_random_scene(generator, frames, cells, pulses, targets=config.targets is None)
+    swell, room = config.random == "swell", config.random == "room"
+    return draw_random_scene(generator, frames, cells, pulses, targets=config.targets is None, swell=swell, room=room)
 
 
 def _two_targets(scene: Scene) -> list[Target]:

@@ -28,13 +28,18 @@ Row = dict[str, Any]
 
 
 def benchmark_scene(
-    scene_seed: int, frames: int = 40, most_cells: int = 512, most_pulses: int = 256, sea: bool = False
+    scene_seed: int,
+    frames: int = 40,
+    most_cells: int = 512,
+    most_pulses: int = 256,
+    sea: bool = False,
+    swell: bool = False,
 ) -> RandomScene:
     """The scene that a row of the benchmark's tables names. Its cells and pulses are log-uniform."""
     generator = Generator().manual_seed(scene_seed)
     choose = Choices(generator)
     cells, pulses = choose.log_uniform(FEWEST_CELLS, most_cells), choose.log_uniform(FEWEST_PULSES, most_pulses)
-    return draw_random_scene(generator, frames, round(cells), round(pulses), sea=sea)
+    return draw_random_scene(generator, frames, round(cells), round(pulses), sea=sea, swell=swell)
 
 
 class WholeScenes(Benchmark):
@@ -46,7 +51,8 @@ class WholeScenes(Benchmark):
         asked: Rates at which each detector's own threshold is checked.
         only_held: Leave out the scenes in which no rival holds a target. The share held at an equal Pfa stays the same,
             in a fifth of the time, but the other figures are then for those scenes alone.
-        sea: Put every scene on a sea, which few are otherwise.
+        sea: Put every scene on a sea whose cells burst each on its own, which few are otherwise.
+        swell: Put every scene on a swell, which none is otherwise.
     """
 
     def __init__(
@@ -60,6 +66,7 @@ class WholeScenes(Benchmark):
         asked: Sequence[float] = (1e-3, 1e-4),
         only_held: bool = False,
         sea: bool = False,
+        swell: bool = False,
     ) -> None:
         check_lineup(detectors)
         for name, size, least in (
@@ -71,8 +78,10 @@ class WholeScenes(Benchmark):
             whole_number(name, size, least, SCENES_PER_SEED)
         if not isinstance(asked, Sequence) or not all(isinstance(rate, float) and 0 < rate < 1 for rate in asked):
             raise InputError(f"asked must be a list of rates above 0 and below 1, got {asked!r}")
+        if sea and swell:
+            raise InputError("choose sea or swell, not both")
         self.detectors, self.scenes, self.pfa, self.asked = detectors, scenes, pfa, asked
-        self.sizes, self.only_held, self.sea = (frames, most_cells, most_pulses), only_held, sea
+        self.sizes, self.only_held, self.water = (frames, most_cells, most_pulses), only_held, (sea, swell)
 
     def run(self, context: Context) -> Section:
         detectors = build_detectors(self.detectors, self.pfa, context, variants=False)
@@ -91,7 +100,7 @@ class WholeScenes(Benchmark):
 
     def _score(self, seed: int, detectors: dict[str, Detector]) -> tuple[list[Row], list[Row]]:
         """A row for each detector, and one for each target that can be scored."""
-        scene = benchmark_scene(seed, *self.sizes, self.sea)
+        scene = benchmark_scene(seed, *self.sizes, *self.water)
         truth, about = Truth(scene), {"scene_seed": seed} | _described(scene)
         subject, *rivals = detectors
         # The first scene always counts, so that a short run has a table.
