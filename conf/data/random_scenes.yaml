@@ -5,6 +5,7 @@ pulses: [8, 16, 16, 16, 16, 32, 32, 32, 32, 32, 32, 64]
 frames: [10, 15, 20, 20, 35]
 swell_share: 0.28  # scenes on a swell
 room_share: 0.22  # scenes of walkers in a room
+loud_share: 0.12  # scenes in clutter of up to 90 dB
 # The stretch of clutter alone, for the marginal tail.
 clutter_cells: 24
 history: [5, 15, 25, 25, 25, 25, 50, 100]

@@ -18,6 +18,7 @@ from metaradar.evaluation.detection.holding import Truth
 from metaradar.evaluation.detection.whole_scenes import benchmark_scene
 from metaradar.networks import cell_model
 from metaradar.simulation.clutter import Clutter, Lobe, named_clutter
+from metaradar.simulation.draws import complex_normal
 from metaradar.simulation.faults import Faults
 from metaradar.simulation.radar import Radar
 from metaradar.simulation.receiver import Receiver
@@ -177,6 +178,27 @@ def test_in_long_frames_the_censor_holds_the_target_and_not_the_clutter(pulses, 
     stream = load_detector().stream()
     stream.push(made.draw(torch.Generator().manual_seed(2)))
     assert stream.background.holding[10] and stream.background.holding.sum() <= 3
+
+
+@pytest.mark.parametrize(
+    ("lobe", "pulses"),
+    [(Lobe(34, 10.2, 0.03), 8), (Lobe(30, 37.7, 0.02), 8), (Lobe(55, 15.1, 0.04), 8), (Lobe(80, 0, 1.5), 32)],
+)
+def test_even_clutter_stays_in_the_history_however_narrow_or_loud(lobe, pulses):
+    iq = scene([], Clutter([lobe]), frames=100, cells=32, radar=Radar(pulses)).draw(torch.Generator().manual_seed(0))
+    stream = load_detector(pfa=1e-4).stream()
+    assert stream.push(iq).detected.sum() <= 3 and stream.background.holding.float().mean() < 0.5
+
+
+def test_the_crests_of_a_regular_swell_are_clutter_and_a_boat_among_them_is_not():
+    frames, cells, generator = 60, 96, torch.Generator().manual_seed(0)
+    height = (2 * torch.pi * (torch.arange(cells) / 17 + torch.arange(frames)[:, None] / 200)).cos()
+    speckle = Clutter([Lobe(60, 0, 1.0)]).draw(Radar(), generator, 1, frames, cells)[0] / 1e3
+    iq = speckle * (20 * (0.7 * height).exp())[..., None] * steering(0.05 + 0.015 * height, 32)
+    iq += complex_normal(generator, frames, cells, 32)
+    iq[30:, 40] += 100 * steering(torch.tensor(0.1), 32)
+    detected = load_detector(pfa=1e-3).detect(iq).detected.float()
+    assert detected[35:, 40].mean() > 0.9 and detected[10:, 45:].mean() < 3e-3
 
 
 def test_clutter_that_keeps_drifting_is_not_held_as_targets():

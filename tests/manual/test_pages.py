@@ -33,7 +33,8 @@ def independent_parts(page):
     """A page's blocks, parted before each one that needs no earlier run."""
     parts = []
     for language, code in blocks_of(page):
-        if set(re.findall(r"(?:model_dir|start_from)=(outputs/\w+)", code)) <= set(re.findall(r"\.dir=(\S+)", code)):
+        needed = re.findall(r'(?:model_dir=|start_from=|\[")(outputs/\w+)', code)
+        if set(needed) <= set(re.findall(r"\.dir=(\S+)", code)):
             parts.append([])
         parts[-1].append((language, first_job(code)))
     return [pytest.param(blocks, id=f"{page}-{number}") for number, blocks in enumerate(parts)]

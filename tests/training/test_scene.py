@@ -1,8 +1,10 @@
 import pytest
 import torch
 
-from metaradar.detection.weights import load_network
+from metaradar.detection.weights import load_network, save_network
+from metaradar.errors import InputError
 from metaradar.simulation.random_scenes import draw_random_scene
+from metaradar.training.averaging import average_runs
 from metaradar.training.censor_examples import censor_examples
 
 
@@ -27,3 +29,15 @@ def test_the_shipped_censor_is_far_better_than_one_that_marks_nothing():
             total + target.sum(),
         )
     assert total > 300 and missed < 0.4 * total and marked < 0.1
+
+
+def test_averaged_runs_have_the_mean_of_their_weights(tmp_path):
+    network, curves = load_network("default")
+    shipped = network.scene.arbiter.head.bias.item()
+    network.scene.arbiter.head.bias.data += 2
+    save_network(tmp_path / "a.safetensors", network, curves)
+    average_runs(["default", tmp_path / "a.safetensors"], mean := tmp_path / "mean.safetensors", 2000)
+    assert load_network(mean)[0].scene.arbiter.head.bias.item() == pytest.approx(shipped + 1, abs=1e-5)
+    for runs, output in ((["default"], mean), (["default", "ifcmd"], tmp_path / "b"), ([], tmp_path / "b")):
+        with pytest.raises(InputError):
+            average_runs(runs, output)

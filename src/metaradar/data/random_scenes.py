@@ -30,13 +30,15 @@ class SceneTasks:
     crowding: Sequence[int]
     swell_share: float
     room_share: float
+    loud_share: float
 
     def scene(self) -> RandomScene:
         generator, sizes = self.generator, (self.frames, self.cells, self.pulses)
         crowding, roll = pick(generator, self.crowding), float(uniform(generator, 1))
         if roll < self.room_share:
             return draw_random_scene(generator, *sizes, room=True)
-        return draw_random_scene(generator, *sizes, crowding=crowding, swell=1 - roll < self.swell_share)
+        swell, loud = 1 - roll < self.swell_share, roll < self.room_share + self.loud_share
+        return draw_random_scene(generator, *sizes, crowding=crowding, swell=swell, loud=loud)
 
     def clutter(self) -> Tasks:
         """One stretch of adjacent cells, or in a quarter of the draws as many one-cell recordings."""
@@ -57,6 +59,7 @@ class RandomSceneData(SeededDataModule):
         crowding: How many times its targets are drawn.
         swell_share, room_share: Of the scenes, those on a swell, and those of walkers in a room. Both are wide and
             uneven along the range, so a network that meets only one takes the other for it.
+        loud_share: Those in clutter of up to 90 dB.
         clutter_cells: Of the clutter.
         history: Frames that the clutter's models are made from.
         age: Frames for which such a model has served already, in a recording too wide to model at every review.
@@ -73,15 +76,17 @@ class RandomSceneData(SeededDataModule):
         crowding: Sequence[int] = (1, 2, 4, 6, 8),
         swell_share: float = 0.0,
         room_share: float = 0.0,
+        loud_share: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         if min(*cells, clutter_cells) < 1 or min(pulses) < 8 or min(*frames, *history) < 5 or min(*age, *crowding) < 0:
             raise InputError("data needs a cell, 8 pulses, 5 frames and no negative age or crowding")
-        if not (min(swell_share, room_share) >= 0 and swell_share + room_share <= 1):
-            raise InputError("data.swell_share and room_share must not be negative, nor add up to more than 1")
+        self.shares = swell_share, room_share, loud_share
+        if not (min(self.shares) >= 0 and sum(self.shares) <= 1):
+            raise InputError("data's shares of scenes must not be negative, nor add up to more than 1")
         self.sizes, self.clutter_cells = (frames, cells, pulses, history, age), clutter_cells
-        self.crowding, self.shares = crowding, (swell_share, room_share)
+        self.crowding = crowding
 
     def draw(self, split: Split, generator: Generator) -> SceneTasks:
         frames, cells, pulses, history, age = (pick(generator, options) for options in self.sizes)

@@ -23,7 +23,7 @@ class Tuning:
     # The part of all cells that is modelled again at each review, beside one run of neighbours.
     modelled_part: float = 0.03
     # The censor's log odds from which a cell counts as holding a target, and not a spike.
-    least_odds: float = 2.5
+    least_odds: float = 3.0
     # The encoder sees frames with a peak whose evidence may pass this.
     screen_power: float = 7.25
     # Standard deviations by which spiky clutter's level may be off: lower for the screen, higher under a young model.

@@ -17,6 +17,7 @@ from metaradar.simulation.still import Building, Ground, StillEcho
 from metaradar.simulation.swell import random_swell
 from metaradar.simulation.texture import Texture
 
+LOUDER_DB = 25
 NARROWEST_PATCH = 20  # resolution cells
 # `draw_random_clutter` keeps matrices of pulses x pulses and frames x pulses for each cell, which limits its size.
 MOST_MATRIX_ENTRIES = 2**21
@@ -50,6 +51,7 @@ def draw_background(
     pulses: int,
     sea: bool = False,
     swell: bool = False,
+    loud: bool = False,
 ) -> DrawnBackground:
     choose, device = Choices(generator), generator.device
     position = receiver.resolution_cells(cells, device)
@@ -59,6 +61,8 @@ def draw_background(
     if swell:
         waves = random_swell(generator, *size)
         layer = _Layer(waves.draw(generator), "swell", waves.covariance)
+    elif loud:
+        layer = _uniform_clutter(choose.weighted(gaussian=2, spiky=1), choose, generator, *size, LOUDER_DB)
     else:
         layer = _varied_clutter(generator, *size, sea_share=1) if sea else draw(choose, generator, *size)
     if not bare and choose.chance(0.22):

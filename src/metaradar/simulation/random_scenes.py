@@ -103,6 +103,7 @@ def draw_random_scene(
     sea: bool = False,
     swell: bool = False,
     room: bool = False,
+    loud: bool = False,
 ) -> RandomScene:
     """One scene, on the generator's device. A seed gives the same background whatever `faults` and `targets` are.
 
@@ -113,6 +114,7 @@ def draw_random_scene(
         sea: Put it on a sea whose cells burst each on its own, which few scenes are otherwise.
         swell: Put it in clutter whose level and Doppler travel along the range, which none is otherwise.
         room: Make the first targets walkers in a room that reverberates, which none is otherwise.
+        loud: Put it in even clutter of 30 to 90 dB. Other clutter has up to 65 dB.
     """
     if min(frames, cells) < 1 or pulses < 4:
         raise InputError(f"a random scene needs a frame, a cell and 4 pulses, got {frames}, {cells} and {pulses}")
@@ -121,7 +123,7 @@ def draw_random_scene(
     if faults:
         receiver = replace(receiver, faults=_faults(choose, frames, cells, pulses))
     damage = receiver.draw_damage(Generator(device).manual_seed(fault_seed), frames, cells, pulses)
-    background = draw_background(generator, receiver, frames, cells, pulses, sea, swell)
+    background = draw_background(generator, receiver, frames, cells, pulses, sea, swell, loud)
     rounds = [
         draw_targets(generator, receiver, background, faint=turn % 2 == 1, room=room and not turn)
         for turn in range(crowding * targets)

@@ -11,6 +11,7 @@ from torch import Generator, Tensor
 from metaradar.batches import batch_size
 from metaradar.detection.default.context import RangeContext, middle
 from metaradar.detection.default.filters import Filters
+from metaradar.detection.default.rise import ALIKE
 from metaradar.dsp.doppler import doppler_grid, power, toeplitz, wrap
 from metaradar.networks.cell_model import OVERSAMPLING
 from metaradar.simulation.draws import complex_normal
@@ -69,8 +70,12 @@ def views_of(filters: Filters, frames: Tensor, outputs: Tensor, live: Tensor) ->
     return views.masked_fill_(~live[:, None, None], torch.nan)
 
 
-def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeContext) -> Tensor:
-    """The censor's inputs `[len(cell), CENSOR_INPUTS, dopplers]`: the views, beside those of the cells around."""
+def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: RangeContext) -> tuple[Tensor, Tensor]:
+    """The censor's inputs `[len(cell), CENSOR_INPUTS, dopplers]`: the views, beside those of the cells around.
+
+    Also `[len(cell), dopplers]`, where the outputs, the spectrum and the model are all like those around. That is
+    clutter by definition.
+    """
     views, pulses = all_views[cell], filters.bank.shape[1]
     typical, mean, most, moving, modelled, level_spread = views.unbind(1)
     around = context.quantiles(all_views, cell, (0.5, 0.85))
@@ -79,7 +84,7 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
     ranged = [
         (views - left.fmin(right).fmin(centre))[:, :5],
         (views - left.fmax(right).fmax(centre))[:, :5],
-        views - middle(medians),
+        excess := views - middle(medians),
         (around[:, 1, ..., 1] - centre)[:, :5],
         (views - below.fmax(above))[:, [1, 3, 4]],
     ]
@@ -96,7 +101,7 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
     bins = (doppler_grid(2 * pulses, views.device).abs().float() * pulses).clamp(max=told / 2)
     given = [3 * (-bins).exp(), bins.log1p(), *bins.new_tensor([[math.log(told / 32)], [2.0 * context.exists]])]
     inputs = [torch.stack(torch.broadcast_tensors(*own, *given), 1), torch.cat(ranged, 1) * context.exists]
-    return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4)
+    return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4), excess[:, [1, 3, 4]].amax(1) < math.log(ALIKE)
 
 
 def _modelled_lines(filters: Filters, views: Tensor) -> Tensor:
@@ -146,7 +151,8 @@ def censored(
 
     def piece(first: int) -> tuple[Tensor, Tensor, Tensor]:
         cell = suspects[first : first + step]
-        logits = censor(censor_inputs(filters, views, cell, context), cell)
+        inputs, alike = censor_inputs(filters, views, cell, context)
+        logits = censor(inputs, cell).masked_fill(alike[:, None], -1)
         marked = logits[:, 0].amax(1) > least_odds
         marked = marked if found is None else marked | found[cell].any(1)
         if not marked.any():

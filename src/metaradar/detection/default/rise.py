@@ -14,8 +14,6 @@ from metaradar.dsp.rows import rows_of
 
 # An echo up to this many times the level around it is part of that clutter, once the rise has lasted so many frames.
 ALIKE, LASTING_FRAMES = 2.0, 25
-# Or at once, where the models have lagged behind the clutter for so many frames more than they have not.
-DRIFTING_FRAMES = 2 * LASTING_FRAMES
 
 
 def has_risen(level: Tensor, worth: Tensor | float, significance: float) -> Tensor:
@@ -45,12 +43,11 @@ class Rise:
         level: The output power in the cells around.
         stale: The level that only a cell's own filters show, because the others have newer models or were censored.
         lasted: Frames for which the censor has met such a level.
-        drifted: Recent frames in which either level was raised, less those in which neither was.
     """
 
     def __init__(self, context: RangeContext, ones: Tensor, tuning: Tuning) -> None:
         self.context, self.significance, self.least_raised = context, tuning.significance, tuning.screen_power / 2
-        self.level, self.stale, self._censored, self.lasted, self.drifted = ones, ones, ones, 0 * ones, 0 * ones
+        self.level, self.stale, self._censored, self.lasted = ones, ones, ones, 0 * ones
 
     def prominence(self, review: Review) -> Tensor:
         """`[cells]`: the most by which a cell's output exceeds what spikes and the rise would explain."""
@@ -63,10 +60,7 @@ class Rise:
         """
         self._censored = self._through_own_filters(review, suspects)
         self.lasted = (self.lasted + review.block.shape[1]) * (self._censored > 1)
-        change = review.block.shape[1] * (self._censored.maximum(self.level) > 1).float().mul_(2).sub_(1)
-        self.drifted = (self.drifted + change).clamp_(0, 2 * DRIFTING_FRAMES)
-        lasting = (self.lasted > LASTING_FRAMES) | (self.drifted > DRIFTING_FRAMES)
-        return lasting & (review.recent < ALIKE * self._censored)
+        return (self.lasted > LASTING_FRAMES) & (review.recent < ALIKE * self._censored)
 
     def learn(self, review: Review, holding: Tensor) -> None:
         """After the censor, which found targets in the `holding` `[cells]`, and after the new models."""

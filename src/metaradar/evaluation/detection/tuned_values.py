@@ -54,7 +54,7 @@ def _rows(detector: Detector, *targets: Target, **options: object) -> float:
 
 def _pd(detector: Detector, case: Case, above_floor_db: float, doppler: float = 0.0) -> float:
     scnr_db = Floor(case.clutter, case.radar).scnr_db(doppler, PFA) + above_floor_db
-    return TargetTrials({"": detector}, case, 1000, Context()).pd("", detector.threshold, doppler, scnr_db)[0]
+    return TargetTrials({"": detector}, case, 3000, Context()).pd("", detector.threshold, doppler, scnr_db)[0]
 
 
 def _held(detector: Detector, *targets: Target) -> float:
