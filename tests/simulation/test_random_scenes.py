@@ -116,3 +116,8 @@ def test_training_scenes_have_the_shares_asked():
 def test_an_empty_scene_is_refused():
     with pytest.raises(InputError, match="needs a frame"):
         draw(0, cells=0)
+
+
+def test_two_kinds_of_clutter_are_refused():
+    with pytest.raises(InputError, match="sea and loud"):
+        draw(0, sea=True, loud=True)

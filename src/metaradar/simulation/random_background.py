@@ -44,27 +44,23 @@ class DrawnBackground:
 
 
 def draw_background(
-    generator: Generator,
-    receiver: Receiver,
-    frames: int,
-    cells: int,
-    pulses: int,
-    sea: bool = False,
-    swell: bool = False,
-    loud: bool = False,
+    generator: Generator, receiver: Receiver, frames: int, cells: int, pulses: int, clutter: str | None = None
 ) -> DrawnBackground:
+    """`clutter` is `sea`, `swell` or `loud`; None leaves it to chance."""
     choose, device = Choices(generator), generator.device
     position = receiver.resolution_cells(cells, device)
     size = frames, len(position), pulses
     bare = choose.chance(0.1)
     draw = _clutter if not bare and choose.chance(0.55) else _noise
-    if swell:
+    if clutter == "swell":
         waves = random_swell(generator, *size)
         layer = _Layer(waves.draw(generator), "swell", waves.covariance)
-    elif loud:
+    elif clutter == "loud":
         layer = _uniform_clutter(choose.weighted(gaussian=2, spiky=1), choose, generator, *size, LOUDER_DB)
+    elif clutter == "sea":
+        layer = _varied_clutter(generator, *size, sea_share=1)
     else:
-        layer = _varied_clutter(generator, *size, sea_share=1) if sea else draw(choose, generator, *size)
+        layer = draw(choose, generator, *size)
     if not bare and choose.chance(0.22):
         inside = ((position >= 0) & (position <= cells - 1)).nonzero()[:, 0].tolist()
         layer = _with_patch(layer, choose, generator, inside)

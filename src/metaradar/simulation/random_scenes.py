@@ -118,12 +118,15 @@ def draw_random_scene(
     """
     if min(frames, cells) < 1 or pulses < 4:
         raise InputError(f"a random scene needs a frame, a cell and 4 pulses, got {frames}, {cells} and {pulses}")
+    asked = [name for name, chosen in {"sea": sea, "swell": swell, "loud": loud}.items() if chosen]
+    if len(asked) > 1:
+        raise InputError(f"a random scene has one kind of clutter, got {' and '.join(asked)}")
     choose, device = Choices(generator), generator.device
     receiver, fault_seed = _range_response(choose), choose.getrandbits(62)
     if faults:
         receiver = replace(receiver, faults=_faults(choose, frames, cells, pulses))
     damage = receiver.draw_damage(Generator(device).manual_seed(fault_seed), frames, cells, pulses)
-    background = draw_background(generator, receiver, frames, cells, pulses, sea, swell, loud)
+    background = draw_background(generator, receiver, frames, cells, pulses, *asked)
     rounds = [
         draw_targets(generator, receiver, background, faint=turn % 2 == 1, room=room and not turn)
         for turn in range(crowding * targets)
