@@ -182,7 +182,8 @@ def test_in_long_frames_the_censor_holds_the_target_and_not_the_clutter(pulses, 
 
 @pytest.mark.parametrize(
     ("lobe", "pulses"),
-    [(Lobe(34, 10.2, 0.03), 8), (Lobe(30, 37.7, 0.02), 8), (Lobe(55, 15.1, 0.04), 8), (Lobe(80, 0, 1.5), 32)],
+    [(Lobe(34, 10.2, 0.03), 8), (Lobe(30, 37.7, 0.02), 8), (Lobe(55, 15.1, 0.04), 8)]
+    + [(Lobe(80, 0, 1.5), pulses) for pulses in (8, 32)],
 )
 def test_even_clutter_stays_in_the_history_however_narrow_or_loud(lobe, pulses):
     iq = scene([], Clutter([lobe]), frames=100, cells=32, radar=Radar(pulses)).draw(torch.Generator().manual_seed(0))

@@ -71,6 +71,13 @@ def test_clean_frames_pass_bit_for_bit(kind, cells, pulses):
     assert each(iq) is iq and each.stride == 1 and each.correlation.tolist() == [1]
 
 
+@pytest.mark.parametrize(("db", "spread"), [(60, 0.06), (80, 0.03), (90, 0.05)])
+@pytest.mark.parametrize(("cells", "pulses"), [(32, 8), (32, 10), (8, 12), (96, 16)])
+def test_the_ends_of_clutter_too_smooth_for_the_model_are_no_fault(db, spread, cells, pulses):
+    iq = noise(60, cells, pulses) + clutter((60, cells, pulses), db, spread)
+    assert mended(iq) is iq
+
+
 def test_independent_cells_have_a_stride_of_one_in_the_smallest_frames():
     for frame in scene("spiky", 150, 11, 8).split(1):
         each = FrontEnd(11, 8, frame.device, search=False)
@@ -291,9 +298,11 @@ def test_without_its_limit_correlated_cells_count_as_independent():
     assert each.stride == 1
 
 
-def test_a_lower_order_takes_the_edges_of_clutter_for_faults():
-    iq = noise(20, 96, 16) + clutter((20, 96, 16), 60, 0.05)
-    assert mended(iq) is iq and mended(iq, order_share=0.25) is not iq
+def test_a_lower_order_refills_wide_clutter_worse():
+    clean = noise(20, 96, 16) + clutter((20, 96, 16), 60, 0.05)
+    iq = clean * ~some_pulses(clean, 0)[:, None]
+    usual, lower = (power(mended(iq, order_share=share) - clean).mean() for share in (0.5, 0.25))
+    assert lower > 2 * usual
 
 
 def test_in_one_cell_a_spike_is_an_echo_and_only_zeros_are_mended():

@@ -15,6 +15,7 @@ from metaradar.dsp.bad_pulses import (
     noise_response,
     prediction_errors,
     pulse_scores,
+    rises,
     score_limit,
 )
 from metaradar.dsp.clipping import Rails
@@ -166,9 +167,8 @@ class FrontEnd:
         for segment in self.segments:
             part = sample[..., segment]
             whitening = fit_whitening(part, self.order).to(part.dtype)
-            errors = prediction_errors(part @ whitening.mT, whitening)
-            score = pulse_scores(errors, energy > 0)
-            scores.append(score - score.median(1, keepdim=True).values)
+            errors = prediction_errors(white := part @ whitening.mT, whitening)
+            scores.append(rises(pulse_scores(errors, energy > 0), white, energy > 0))
             gain, band = noise_response(whitening)
             floors.append(errors.mean(2) / gain[:, None])
             freedom += band * (part.shape[2] - self.order)

@@ -42,6 +42,17 @@ def pulse_scores(errors: Tensor, live: Tensor) -> Tensor:
     return (weights[:, None] @ errors.clamp(min=LOADING).log_())[:, 0]
 
 
+def rises(scores: Tensor, white: Tensor, live: Tensor, good: Tensor | None = None) -> Tensor:
+    """`pulse_scores` above the usual one, which is the median of the `good` pulses `[frames, pulses]`.
+
+    Clutter too smooth for the model's order is predicted from both sides better than the model expects, and the
+    frame's ends would stand out. So the usual score is no lower than that of the one-sided errors, `white`.
+    """
+    both = torch.stack([scores, pulse_scores(power(white), live)])
+    usual = (both if good is None else both.where(good, torch.nan)).nanmedian(2, keepdim=True).values
+    return scores - usual.amax(0)
+
+
 def score_limit(standard_error: Tensor, significance: float) -> Tensor:
     """The rise in a score that is as rare as `significance` normal deviations. Its cube root is nearly normal."""
     return 3 * (significance * standard_error / 3).log1p()
@@ -67,8 +78,7 @@ def find_bad_pulses(frames: Tensor, lost: Tensor, order: int, independent: Tenso
     active, cleared = torch.arange(len(frames), device=frames.device), torch.zeros_like(lost)
     while len(active):
         known, limit = bad[active], score_limit(chance[active], significance)[:, None]
-        scores, series[active] = _scores(frames[active], series[active], known, order, live[active])
-        rise = (scores - scores.where(~known, torch.nan).nanmedian(1, keepdim=True).values).nan_to_num(0)
+        rise, series[active] = _rises(frames[active], series[active], known, order, live[active])
         struck = known & ~lost[active]
         # An echo whose range sidelobes fill the cells scatters all scores, and then only a larger rise counts.
         scatter = MAD_SCALE * rise.abs().where(~known, torch.nan).nanmedian(1).values
@@ -88,10 +98,11 @@ def find_bad_pulses(frames: Tensor, lost: Tensor, order: int, independent: Tenso
     return bad.where(confirmed[:, None], lost)
 
 
-def _scores(frames: Tensor, guess: Tensor, bad: Tensor, order: int, live: Tensor) -> tuple[Tensor, Tensor]:
-    """Each pulse's score when predicted from the other good ones, and the frames with the `bad` pulses refilled."""
+def _rises(frames: Tensor, guess: Tensor, bad: Tensor, order: int, live: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pulse's rise when predicted from the other good ones, and the frames with the `bad` pulses refilled."""
     series, whitening = refill(guess, bad, order, robust=True)
     gaps = Gaps(bad, whitening)
     remaining = whitening - gaps.basis @ (gaps.basis.mH @ whitening)
-    good = prediction_errors(series @ whitening.mT, remaining)
-    return pulse_scores((power(frames - series) / gaps.variance()[:, None]).where(bad[:, None], good), live), series
+    white, misfit = series @ whitening.mT, power(frames - series) / gaps.variance()[:, None]
+    scores = pulse_scores(misfit.where(bad[:, None], prediction_errors(white, remaining)), live)
+    return rises(scores, white, live, ~bad).nan_to_num(0), series

@@ -48,6 +48,13 @@ def _altered(detector: Detector, iq: Tensor) -> float:
     return float((mended != iq).any((1, 2)).float().mean())
 
 
+def _refill_error_db(detector: Detector) -> float:
+    clean = _draw(WIDE, radar=Radar(16))
+    iq = clean.index_fill(2, torch.tensor(0), 0)
+    mended = FrontEnd(iq.shape[1], iq.shape[2], iq.device, detector.tuning)(iq)
+    return 10 * math.log10((mended - clean)[..., 0].abs().square().mean())
+
+
 def _rows(detector: Detector, *targets: Target, **options: object) -> float:
     return len(detector.detect(_draw("noise", targets, **options)).targets.query("frame >= 10")) / 40
 
@@ -108,11 +115,7 @@ PROBES = {
     "independent_below": Probe(
         1, "Pfa ratio at 3x oversampling", lambda d: _pfa_ratio(d.detect(_draw("III", cells=96, receiver=FINE)), 5)
     ),
-    "order_share": Probe(
-        0.25,
-        "Clean frames of wide clutter that it alters",
-        lambda d: _altered(d, _draw(WIDE, cells=96, radar=Radar(16))),
-    ),
+    "order_share": Probe(0.25, "Error of a refilled first pulse in wide clutter, dB over the noise", _refill_error_db),
     "least_cells": Probe(
         1, "Frames of one glinting cell that the front end alters", lambda d: _altered(d, _glinting())
     ),
