@@ -227,6 +227,14 @@ def test_a_still_echo_that_drifts_is_clutter_from_the_first_frame():
     assert not load_detector(pfa=1e-4).detect(iq).detected.any()
 
 
+def test_a_wall_stays_steady_in_the_history_of_a_cell_that_holds_a_slow_target():
+    made = scene([Target(30, 1, 25, start=30)], still=[Building(cell=30, cnr_db=30)], frames=41)
+    stream = load_detector().stream()
+    stream.push(iq := made.draw(torch.Generator().manual_seed(0)))
+    kept, wall = stream.background.blocks[-1][30].mean(1), iq[:30, 30].mean()
+    assert stream.background.holding[30] and ((kept - wall).abs() < 0.2 * wall.abs()).all()
+
+
 def test_cells_that_share_a_history_keep_their_own_noise():
     iq = scene([], frames=200, cells=48, still=GROUND).draw(torch.Generator().manual_seed(0))
     iq[:, 2::6] *= 1.3

@@ -26,7 +26,7 @@ class Tuning:
     least_odds: float = 3.0
     # The encoder sees frames with a peak whose evidence may pass this.
     screen_power: float = 7.25
-    # Standard deviations by which spiky clutter's level may be off: lower for the screen, higher under a young model.
+    # Standard deviations by which spiky clutter's level may lie below its model, as the screen must allow for.
     level_deviations: float = 3.5
     # The marginal test's false alarms, relative to the encoder's, are the censor's odds over `least_odds`, up to this.
     most_share: float = 100.0

@@ -66,8 +66,7 @@ class Arbitration:
         inputs = marginal_inputs(
             background.filters, context, background.recent, background.looks, peaks.cell, peaks.doppler
         )
-        slack = at_doppler(background.slack, peaks.doppler[:, None], peaks.cell)[:, 0]
-        evidence = background.network.scene.marginal(inputs).evidence(peaks.power / slack).nan_to_num(0)
+        evidence = background.network.scene.marginal(inputs).evidence(peaks.power).nan_to_num(0)
         evidence = torch.where(peaks.test == RANGE, background.view.evidence(peaks.power), evidence)
         statistic = self.statistic(evidence, share)
         measures = torch.stack([statistic, 1 + evidence / 4, peaks.power / 4], 1).log().nan_to_num(0, 0, 0)

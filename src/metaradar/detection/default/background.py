@@ -59,7 +59,6 @@ class Background:
         rise: The same in the cells around.
         misfit: `[cells]`, the evidence against its model so far.
         expected: `odds`, spread as far as a target goes until the next review.
-        slack: `[cells, dopplers]`, how many times louder than its model the clutter may be.
         looks: Frames that `recent` is the mean of.
         view, matched: The two tests along range, which learn from the same frames.
     """
@@ -82,7 +81,7 @@ class Background:
         self.trusted, self.holding, self.supported = False, self.modelled.clone(), self.modelled.clone()
         self.recent = torch.ones_like(self.filters.gain)
         self.odds, self.misfit = torch.zeros_like(self.recent), torch.zeros(context.cells, device=noise.device)
-        self.expected, self.slack, self.looks = self.odds, self.recent, LEAST_HISTORY
+        self.expected, self.looks = self.odds, LEAST_HISTORY
         context.learn(first[:, None])
         self.rise = Rise(context, self.recent, tuning)
         self.view = RangeView(context, first[:, None])
@@ -131,7 +130,6 @@ class Background:
         if own.shape[1] > 2 * self.frames:
             self.support, self.supported = SupportModels(copy.deepcopy(self.filters), own, self.frames), count > 0
         self.remember(own[:, -self.frames :])
-        self.slack = self._slack()
         if len(support) > 1:
             last = own[:, -RANGE_HISTORY:]
             self.context.learn(last)
@@ -183,22 +181,11 @@ class Background:
         freedom = self.filters.zones.sum(1) + 1e-3
         level = ((self.recent[:, None] @ self.filters.zones)[:, 0] + 1e-3) / freedom
         self.misfit += (freedom * (level - 1 - level.log())).sum(1).log1p().nan_to_num(0) * (self.live_counts[-1] > 0)
-        self.expected, self.slack = self._expected(), self._slack()
+        self.expected = self._expected()
         self.rise.learn(self._review(block), self.holding)
 
     def _review(self, block: Tensor) -> Review:
         return Review(self.filters, block, self.blocks[0][:, :LEAST_HISTORY], self.recent, self.looks)
-
-    def _slack(self) -> Tensor:
-        """`[cells, dopplers]`: how many times louder than its model the clutter may be, beyond what that allows for.
-
-        A young model of spiky clutter may have seen only a calm, and a support's model serves through its swells.
-        """
-        young = (self.frames_used > 0) & (self.frames_used <= LEAST_HISTORY**2) & ~self.supported
-        slack = self.tuning.level_deviations * self.filters.usual[..., 1] * young[:, None]
-        if self.support is not None:
-            slack = slack + ((self.support.high - self.support.low).amax(1) * self.supported)[:, None]
-        return slack.exp()
 
     def _expected(self) -> Tensor:
         """`odds`, spread over one independent cell and two bins, which is as far as a target goes in a few frames."""

@@ -22,6 +22,8 @@ Censor = Callable[[Tensor, Tensor], Tensor]
 CERTAIN = 6.0
 # The longest frames that the censor trains on. Told of more pulses, it would extrapolate and mark all clutter.
 TRAINED_PULSES = 64
+# Of `views_of`: the mean output, the windowed spectrum and the model.
+MAIN_VIEWS = [1, 3, 4]
 
 
 @cache
@@ -86,7 +88,7 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
         (views - left.fmax(right).fmax(centre))[:, :5],
         excess := views - middle(medians),
         (around[:, 1, ..., 1] - centre)[:, :5],
-        (views - below.fmax(above))[:, [1, 3, 4]],
+        (views - below.fmax(above))[:, MAIN_VIEWS],
     ]
     depth, level, persistence = (
         modelled - modelled.amin(1, keepdim=True),
@@ -101,7 +103,7 @@ def censor_inputs(filters: Filters, all_views: Tensor, cell: Tensor, context: Ra
     bins = (doppler_grid(2 * pulses, views.device).abs().float() * pulses).clamp(max=told / 2)
     given = [3 * (-bins).exp(), bins.log1p(), *bins.new_tensor([[math.log(told / 32)], [2.0 * context.exists]])]
     inputs = [torch.stack(torch.broadcast_tensors(*own, *given), 1), torch.cat(ranged, 1) * context.exists]
-    return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4), excess[:, [1, 3, 4]].amax(1) < math.log(ALIKE)
+    return torch.cat(inputs, 1).nan_to_num_(0, 0, 0).div_(4), excess[:, MAIN_VIEWS].amax(1) < math.log(ALIKE)
 
 
 def _modelled_lines(filters: Filters, views: Tensor) -> Tensor:
