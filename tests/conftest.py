@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -15,6 +16,10 @@ TOY = Path(__file__).parent / "toy"
 # The tests' tensors are small, and threads that fight over a core cost far more than they gain.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would walk through all that the libraries have made.
 
 
 def pytest_runtest_setup(item):

@@ -13,13 +13,16 @@ from metaradar.simulation.radar import Radar
 SEED, CELLS, HISTORY, SCENES = 20_240_917, 32, 25, 100
 # Each gets its own curve, from this part of the trials. Others take the nearest.
 PULSES = {8: 0.25, 12: 0.25, 16: 0.25, 32: 1.0, 96: 0.1}
+# With fewer trials than this, the nearest curve is a better guess than one's own.
+LEAST_TRIALS = 1000
 
 
 def calibrate_default(network: DefaultNetwork, trials: int) -> dict[str, Curve]:
     """Count the statistic's tail in random steady clutter. This corrects for pooling and for Rice's approximation."""
     unchanged = Curve(*torch.tensor([[0.0, 1.0]] * 2))
     detector = DefaultDetector(network, {"32": unchanged}, device=next(network.parameters()).device, correct=False)
-    return {str(pulses): _count(detector, Radar(pulses), int(trials * part)) for pulses, part in PULSES.items()}
+    parts = {pulses: part for pulses, part in PULSES.items() if part == 1 or trials * part >= LEAST_TRIALS}
+    return {str(pulses): _count(detector, Radar(pulses), int(trials * part)) for pulses, part in parts.items()}
 
 
 @torch.no_grad()
