@@ -118,6 +118,15 @@ def test_an_empty_scene_is_refused():
         draw(0, cells=0)
 
 
+def test_a_share_of_the_training_scenes_is_spiky():
+    data, generator = (
+        RandomSceneData([12], [8], [5], swell_share=0.5, spiky_share=0.5),
+        torch.Generator().manual_seed(0),
+    )
+    kinds = [data.draw("train", generator).scene().kind for _ in range(60)]
+    assert set(kinds) <= {"swell", "spiky", "patch"} and 20 < kinds.count("spiky") < 40
+
+
 def test_two_kinds_of_clutter_are_refused():
     with pytest.raises(InputError, match="sea and loud"):
         draw(0, sea=True, loud=True)

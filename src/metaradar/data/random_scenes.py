@@ -1,6 +1,6 @@
 """Batches for the scene networks: a whole random scene, and a stretch of clutter alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,17 +28,17 @@ class SceneTasks:
     age: int
     clutter_cells: int
     crowding: Sequence[int]
-    swell_share: float
-    room_share: float
-    loud_share: float
+    shares: Mapping[str, float]
 
     def scene(self) -> RandomScene:
         generator, sizes = self.generator, (self.frames, self.cells, self.pulses)
         crowding, roll = pick(generator, self.crowding), float(uniform(generator, 1))
-        if roll < self.room_share:
+        shares = self.shares
+        if roll < shares["room"]:
             return draw_random_scene(generator, *sizes, room=True)
-        swell, loud = 1 - roll < self.swell_share, roll < self.room_share + self.loud_share
-        return draw_random_scene(generator, *sizes, crowding=crowding, swell=swell, loud=loud)
+        swell, loud = 1 - roll < shares["swell"], roll < shares["room"] + shares["loud"]
+        spiky = not loud and roll < shares["room"] + shares["loud"] + shares["spiky"]
+        return draw_random_scene(generator, *sizes, crowding=crowding, swell=swell, loud=loud, spiky=spiky)
 
     def clutter(self) -> Tasks:
         """One stretch of adjacent cells, or in a quarter of the draws as many one-cell recordings."""
@@ -60,6 +60,7 @@ class RandomSceneData(SeededDataModule):
         swell_share, room_share: Of the scenes, those on a swell, and those of walkers in a room. Both are wide and
             uneven along the range, so a network that meets only one takes the other for it.
         loud_share: Those in clutter of up to 90 dB.
+        spiky_share: Those in spiky clutter, besides the few that chance gives.
         clutter_cells: Of the clutter.
         history: Frames that the clutter's models are made from.
         age: Frames for which such a model has served already, in a recording too wide to model at every review.
@@ -77,13 +78,14 @@ class RandomSceneData(SeededDataModule):
         swell_share: float = 0.0,
         room_share: float = 0.0,
         loud_share: float = 0.0,
+        spiky_share: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         if min(*cells, clutter_cells) < 1 or min(pulses) < 8 or min(*frames, *history) < 5 or min(*age, *crowding) < 0:
             raise InputError("data needs a cell, 8 pulses, 5 frames and no negative age or crowding")
-        self.shares = swell_share, room_share, loud_share
-        if not (min(self.shares) >= 0 and sum(self.shares) <= 1):
+        self.shares = {"swell": swell_share, "room": room_share, "loud": loud_share, "spiky": spiky_share}
+        if not (min(self.shares.values()) >= 0 and sum(self.shares.values()) <= 1):
             raise InputError("data's shares of scenes must not be negative, nor add up to more than 1")
         self.sizes, self.clutter_cells = (frames, cells, pulses, history, age), clutter_cells
         self.crowding = crowding
@@ -91,4 +93,4 @@ class RandomSceneData(SeededDataModule):
     def draw(self, split: Split, generator: Generator) -> SceneTasks:
         frames, cells, pulses, history, age = (pick(generator, options) for options in self.sizes)
         sizes = frames, cells, pulses, history, age, self.clutter_cells
-        return SceneTasks(generator, *sizes, self.crowding, *self.shares)
+        return SceneTasks(generator, *sizes, self.crowding, self.shares)

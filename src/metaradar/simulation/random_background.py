@@ -46,7 +46,7 @@ class DrawnBackground:
 def draw_background(
     generator: Generator, receiver: Receiver, frames: int, cells: int, pulses: int, clutter: str | None = None
 ) -> DrawnBackground:
-    """`clutter` is `sea`, `swell` or `loud`; None leaves it to chance."""
+    """`clutter` is `sea`, `swell`, `loud` or `spiky`; None leaves it to chance."""
     choose, device = Choices(generator), generator.device
     position = receiver.resolution_cells(cells, device)
     size = frames, len(position), pulses
@@ -57,6 +57,8 @@ def draw_background(
         layer = _Layer(waves.draw(generator), "swell", waves.covariance)
     elif clutter == "loud":
         layer = _uniform_clutter(choose.weighted(gaussian=2, spiky=1), choose, generator, *size, LOUDER_DB)
+    elif clutter == "spiky":
+        layer = _uniform_clutter(clutter, choose, generator, *size)
     elif clutter == "sea":
         layer = _varied_clutter(generator, *size, sea_share=1)
     else:

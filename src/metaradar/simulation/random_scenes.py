@@ -104,6 +104,7 @@ def draw_random_scene(
     swell: bool = False,
     room: bool = False,
     loud: bool = False,
+    spiky: bool = False,
 ) -> RandomScene:
     """One scene, on the generator's device. A seed gives the same background whatever `faults` and `targets` are.
 
@@ -115,10 +116,11 @@ def draw_random_scene(
         swell: Put it in clutter whose level and Doppler travel along the range, which none is otherwise.
         room: Make the first targets walkers in a room that reverberates, which none is otherwise.
         loud: Put it in even clutter of 30 to 90 dB. Other clutter has up to 65 dB.
+        spiky: Put it in even clutter with a gamma texture.
     """
     if min(frames, cells) < 1 or pulses < 4:
         raise InputError(f"a random scene needs a frame, a cell and 4 pulses, got {frames}, {cells} and {pulses}")
-    asked = [name for name, chosen in {"sea": sea, "swell": swell, "loud": loud}.items() if chosen]
+    asked = [name for name, chosen in {"sea": sea, "swell": swell, "loud": loud, "spiky": spiky}.items() if chosen]
     if len(asked) > 1:
         raise InputError(f"a random scene has one kind of clutter, got {' and '.join(asked)}")
     choose, device = Choices(generator), generator.device
