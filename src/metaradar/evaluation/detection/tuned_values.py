@@ -43,15 +43,17 @@ def _pfa_ratio(result: Detections, first: int = 25) -> float:
     return float((result.statistic[first:] > Detector.threshold_for(1e-2)).float().mean()) / 1e-2
 
 
+def _mended(detector: Detector, iq: Tensor) -> Tensor:
+    return FrontEnd(iq.shape[1], iq.shape[2], iq.device, detector.tuning)(iq)
+
+
 def _altered(detector: Detector, iq: Tensor) -> float:
-    mended = FrontEnd(iq.shape[1], iq.shape[2], iq.device, detector.tuning)(iq)
-    return float((mended != iq).any((1, 2)).float().mean())
+    return float((_mended(detector, iq) != iq).any((1, 2)).float().mean())
 
 
 def _refill_error_db(detector: Detector) -> float:
     clean = _draw(WIDE, radar=Radar(16))
-    iq = clean.index_fill(2, torch.tensor(0), 0)
-    mended = FrontEnd(iq.shape[1], iq.shape[2], iq.device, detector.tuning)(iq)
+    mended = _mended(detector, clean.index_fill(2, torch.tensor(0), 0))
     return 10 * math.log10((mended - clean)[..., 0].abs().square().mean())
 
 
